@@ -1,0 +1,1 @@
+"""Calibrate, capture and reconstruct with a lensless camera."""

@@ -1,0 +1,51 @@
+"""The forward model of a lensless camera: a convolution that the sensor crops."""
+
+import numpy as np
+from scipy import fft
+
+
+def to_planes(image: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(image.transpose(2, 0, 1), np.float32)
+
+
+def to_image(planes: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(planes.transpose(1, 2, 0))
+
+
+def psf_reach(psf: np.ndarray) -> tuple[int, int]:
+    """How many rows and columns from its origin the PSF (H × W × C) spreads 99.8 % of its light."""
+    reach = []
+    for size, profile in zip(psf.shape[:2], (psf.sum(axis=(1, 2)), psf.sum(axis=(0, 2))), strict=True):
+        ends = np.searchsorted(np.cumsum(profile, dtype=np.float64) / profile.sum(), [0.001, 0.999])
+        reach.append(int(np.abs(ends - size // 2).max()) + 1)
+    return reach[0], reach[1]
+
+
+class CroppedConvolution:
+    """y = C (h ∗ x), on planes.
+
+    The PSF h is as large as the sensor, H × W × C, with its origin at (H // 2, W // 2). The scene x lies on a larger
+    grid, `shape`, because light from beyond the sensor's edge reaches it too. C keeps `window`, the sensor's part.
+    `margin` is the least number of rows and columns that the grid adds on each side; by default, the PSF's reach.
+    """
+
+    def __init__(self, psf: np.ndarray, margin: tuple[int, int] | None = None) -> None:
+        height, width = psf.shape[:2]
+        rows, columns = margin or psf_reach(psf)
+        self.shape = (fft.next_fast_len(height + 2 * rows, True), fft.next_fast_len(width + 2 * columns, True))
+        top, left = (self.shape[0] - height) // 2, (self.shape[1] - width) // 2
+        self.window = np.s_[..., top : top + height, left : left + width]
+        centred = np.roll(self.pad(to_planes(psf)), (-top - height // 2, -left - width // 2), axis=(1, 2))
+        self.transfer: np.ndarray = fft.rfft2(centred)
+
+    def pad(self, planes: np.ndarray) -> np.ndarray:
+        """Cᵀ: sensor planes on the scene's grid, with zeros around them."""
+        padded = np.zeros((len(planes), *self.shape), np.float32)
+        padded[self.window] = planes
+        return padded
+
+    def forward(self, scene: np.ndarray) -> np.ndarray:
+        return fft.irfft2(fft.rfft2(scene) * self.transfer, self.shape)[self.window]
+
+    def adjoint(self, measured: np.ndarray) -> np.ndarray:
+        return fft.irfft2(fft.rfft2(self.pad(measured)) * self.transfer.conj(), self.shape)

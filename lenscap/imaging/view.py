@@ -1,0 +1,75 @@
+"""Where the scene lies on the measurement's grid, and how to turn that part into the result."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from lenscap.imaging.colour import viewing_white
+from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
+
+
+class View(Protocol):
+    def extract(self, solved: np.ndarray) -> np.ndarray:
+        """The scene, out of a solver's image on the measurement's grid."""
+
+    def white(self, scene: np.ndarray) -> float:
+        """The level of white in what `extract` gave."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The view without a calibration: a rectangle of the grid, in the input's units."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    def extract(self, solved: np.ndarray) -> np.ndarray:
+        return solved[self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def white(self, scene: np.ndarray) -> float:
+        return viewing_white(scene)
+
+
+@dataclass(frozen=True, eq=False)
+class ScreenView:
+    """The calibrated view: upright, 384 × 384, in the screen's linear RGB with its white at 1."""
+
+    homography: np.ndarray  # 3 × 3, from the scene's (x, y, 1) to the grid's
+    shading: np.ndarray  # 384 × 384, how much of each scene pixel's light arrives, 1 in the middle
+    colour: np.ndarray  # 3 × 3, from the screen's linear RGB to the sensor's, in DN per second
+
+    @property
+    def scale(self) -> float:
+        """Grid pixels per scene pixel."""
+        square = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float32) * SCENE_PX
+        return cv2.contourArea(cv2.perspectiveTransform(square, self.homography)) ** 0.5 / SCENE_PX
+
+    def extract(self, solved: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        upright = cv2.warpPerspective(_smooth(solved, self.scale), self.homography, SCENE_SHAPE, flags=flags)
+        return cv2.transform(upright, np.linalg.inv(self.colour)) / self.shading[..., None]
+
+    def white(self, scene: np.ndarray) -> float:
+        return 1.0
+
+    def place(self, scene: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """The inverse of `extract`: a linear scene as it lies on a grid of this shape, before the mask blurs it."""
+        seen = cv2.transform(scene * self.shading[..., None], self.colour)
+        return warp_onto(seen, self.homography, shape, self.scale)
+
+
+def warp_onto(scene: np.ndarray, homography: np.ndarray, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Draw a scene on a black grid, at about `scale` grid pixels per scene pixel, without aliasing."""
+    border = 2 + int(2 / scale)  # so that smoothing softens the scene's edge too
+    framed = cv2.copyMakeBorder(scene, border, border, border, border, cv2.BORDER_CONSTANT)
+    unframe = np.array([[1, 0, -border], [0, 1, -border], [0, 0, 1]])
+    return cv2.warpPerspective(_smooth(framed, 1 / scale), homography @ unframe, (shape[1], shape[0]))
+
+
+def _smooth(image: np.ndarray, step: float) -> np.ndarray:
+    """Remove what sampling every `step` pixels would alias."""
+    return image if step < 1.2 else cv2.GaussianBlur(image, (0, 0), 0.45 * (step**2 - 1) ** 0.5)
