@@ -1,0 +1,1 @@
+"""Camera, display and light, and the rig that times them."""

@@ -1,0 +1,56 @@
+"""Getting each exposure to arrive on the frame that needs it, although controls take effect several frames late."""
+
+from collections import deque
+from collections.abc import Callable
+
+from lenscap.rig.frame import Metadata, Sensor
+from lenscap.rig.protocols import Controls
+
+_MAX_IN_FLIGHT = 16
+
+
+def honours(metadata: Metadata, controls: Controls, sensor: Sensor) -> bool:
+    """Whether a frame has this exposure and gain, up to the sensor's rounding to whole lines and gain codes."""
+    line_s = metadata.readout_s / sensor.shape[0]
+    gain_step = max(0.015 * controls.gain, controls.gain**2 / 256)
+    return (
+        abs(metadata.exposure_s - controls.exposure_s) <= 2 * line_s and abs(metadata.gain - controls.gain) <= gain_step
+    )
+
+
+class ControlQueue:
+    """The controls that were sent and have not yet shown in a frame.
+
+    One set goes out per frame and one comes back, so the queue's length settles at the camera's delay without
+    anyone stating it. It is only a forecast: every frame is still checked.
+    """
+
+    def __init__(self, sensor: Sensor) -> None:
+        self._sensor = sensor
+        self._in_flight: deque[Controls] = deque(maxlen=_MAX_IN_FLIGHT)
+        self._previous: Metadata | None = None
+
+    def choose(self, wanted: Callable[[int], Controls]) -> Controls:
+        """The controls to send now: those of the first shot that nothing in flight will serve.
+
+        `wanted(n)` gives the controls of the n-th shot still to take.
+        """
+        served = 0
+        for sent in self._in_flight:
+            ahead = wanted(served)
+            served += (sent.exposure_s, sent.gain) == (ahead.exposure_s, ahead.gain)
+        self._in_flight.append(wanted(served))
+        return self._in_flight[-1]
+
+    def arrived(self, metadata: Metadata) -> None:
+        previous, self._previous = self._previous, metadata
+        unchanged = previous is not None and (previous.exposure_s, previous.gain) == (
+            metadata.exposure_s,
+            metadata.gain,
+        )
+        # A frame like the last one says only that nothing new has landed. A new one may follow dropped frames.
+        for position, sent in enumerate(list(self._in_flight)[: 1 if unchanged else None]):
+            if honours(metadata, sent, self._sensor):
+                for _ in range(position + 1):
+                    self._in_flight.popleft()
+                return

@@ -1,0 +1,76 @@
+"""What a rig is asked for, and what it hands back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from lenscap.imaging.bayer import BayerOrder
+
+NS = 1_000_000_000  # in a second
+
+
+class Sensor(BaseModel):
+    """A sensor in one mode, as the camera reports it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+    shape: tuple[int, int]  # rows, columns
+    bayer: BayerOrder
+    bit_depth: int
+    black_level: int
+    readout_s: float
+    min_exposure_s: float
+    max_exposure_s: float
+
+    @property
+    def white_level(self) -> int:
+        return 2**self.bit_depth - 1
+
+    @property
+    def line_s(self) -> float:
+        return self.readout_s / self.shape[0]
+
+    @property
+    def mode(self) -> str:
+        """All that must agree for one calibration to hold."""
+        return f"{self.model} {self.shape[1]} × {self.shape[0]} {self.bayer} {self.bit_depth}-bit"
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One wanted frame."""
+
+    exposure_s: float
+    picture: np.ndarray | None = None  # 384 × 384 × 3 uint8 sRGB; None is a black screen
+    gain: float = 1.0
+    light: bool = False  # the point source
+    settle_s: float | None = None  # from the flip until the picture is steady; None takes the rig's setting
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What the camera reported with a frame. Times are on the camera's clock."""
+
+    exposure_s: float
+    gain: float
+    timestamp_ns: int  # readout begins, so the first row's exposure has just ended
+    readout_s: float
+
+    @property
+    def start_ns(self) -> int:
+        """When the first row began to collect light."""
+        return self.timestamp_ns - round(self.exposure_s * NS)
+
+    @property
+    def end_ns(self) -> int:
+        """When the last row stopped."""
+        return self.timestamp_ns + round(self.readout_s * NS)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    raw: np.ndarray  # H × W uint16: the whole mosaic, right-aligned, nothing subtracted
+    metadata: Metadata
+    shown_ns: int = 0  # when its picture was flipped onto the screen; not stored in files

@@ -1,0 +1,149 @@
+"""The rig that times its own devices, real or simulated."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
+from itertools import islice
+
+import numpy as np
+
+from lenscap.errors import LenscapError
+from lenscap.rig.controls import ControlQueue, honours
+from lenscap.rig.frame import NS, Frame, Metadata, Sensor, Shot
+from lenscap.rig.protocols import Camera, Clock, Controls, Display, Light, Setup
+from lenscap.rig.settings import RigSettings
+
+_MAX_WRONG_FRAMES = 40
+_MAX_FRAMES_PER_SHOT = 2000
+# Room in the gap between frames for a frame to reach us and for the flip to happen.
+_SLACK_S = 0.03
+_MAX_SLACK_S = 0.25
+
+
+def check_exposure(exposure_s: float, sensor: Sensor) -> None:
+    if not sensor.min_exposure_s <= exposure_s <= sensor.max_exposure_s:
+        raise LenscapError(
+            f"This camera cannot expose for {exposure_s:g} s. "
+            f"Choose from {sensor.min_exposure_s:.2g} to {sensor.max_exposure_s:.4g} s."
+        )
+
+
+def _same_picture(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+    return one is other or (one is not None and other is not None and np.array_equal(one, other))
+
+
+class LocalRig:
+    """Streams frames and changes the picture in the gap between two of them.
+
+    The schedule only makes it fast. What makes it right is the check of each frame's own metadata.
+    """
+
+    def __init__(
+        self,
+        settings: RigSettings,
+        camera: Camera,
+        display: Display,
+        light: Light,
+        clock: Clock,
+        arrange: Callable[[Setup], None],
+    ) -> None:
+        self.settings = settings
+        self.simulated = settings.kind == "sim"
+        self.sensor = camera.sensor
+        self._camera, self._display, self._light = camera, display, light
+        self._clock, self._arrange = clock, arrange
+        self._controls = ControlQueue(self.sensor)
+        self._slack_s = _SLACK_S
+        self._picture: np.ndarray | None = None
+        self._shown_ns = display.show(None)
+        self._lit = False
+        self._steady_ns = clock.now_ns()  # since when the light and the bench have been left alone
+        self._last_timestamp_ns = 0
+
+    def prepare(self, setup: Setup) -> None:
+        self._stage(Shot(exposure_s=0))
+        self._arrange(setup)
+        self._steady_ns = max(self._steady_ns, self._clock.now_ns())
+
+    def acquire(self, shots: Iterable[Shot]) -> Generator[Frame, None, None]:
+        source = iter(shots)
+        pending: deque[Shot] = deque()
+
+        def read_ahead(count: int) -> None:
+            for shot in islice(source, max(count - len(pending), 0)):
+                check_exposure(shot.exposure_s, self.sensor)
+                pending.append(shot)
+
+        def wanted(ahead: int) -> Controls:
+            read_ahead(ahead + 2)
+            if ahead >= len(pending):
+                return self._controls_for(pending[-1], flips=False)
+            flips = ahead > 0 and not _same_picture(pending[ahead - 1].picture, pending[ahead].picture)
+            return self._controls_for(pending[ahead], flips or (ahead == 0 and self._just_flipped()))
+
+        # Frames that were waiting in the camera's buffers are older than the question.
+        self._steady_ns = max(self._steady_ns, self._clock.now_ns())
+        read_ahead(1)
+        if pending:
+            self._stage(pending[0])
+        while pending:
+            yield self._take(pending, wanted)
+
+    def close(self) -> None:
+        with ExitStack() as devices:  # each is closed even if another fails, the light first
+            for device in (self._display, self._camera, self._light):
+                devices.callback(device.close)
+
+    def _take(self, pending: deque[Shot], wanted: Callable[[int], Controls]) -> Frame:
+        """Take the first pending shot off the queue, and return its frame with the next one already staged."""
+        shot, controls = pending[0], wanted(0)
+        shown_ns = self._shown_ns
+        ready_ns = max(self._steady_ns, shown_ns + round(self._settle_s(shot) * NS))
+        wrong = 0
+        for _ in range(_MAX_FRAMES_PER_SHOT):
+            self._camera.request(self._controls.choose(wanted))
+            with self._camera.next_frame() as held:
+                metadata = held.metadata
+                self._controls.arrived(metadata)
+                right = honours(metadata, controls, self.sensor)
+                if right:
+                    self._adapt_slack(shot, metadata, early_s=(ready_ns - metadata.start_ns) / NS)
+                self._last_timestamp_ns = metadata.timestamp_ns
+                if right and metadata.start_ns >= ready_ns:
+                    pending.popleft()
+                    if pending:
+                        self._clock.sleep_until(metadata.end_ns)
+                        self._stage(pending[0])
+                    return Frame(held.pixels(), metadata, shown_ns)
+            wrong += not right
+            if wrong >= _MAX_WRONG_FRAMES:
+                raise LenscapError(
+                    f"The camera was asked for {shot.exposure_s:g} s at gain {shot.gain:g}, but after {wrong} frames "
+                    f"it still gives {metadata.exposure_s:g} s at gain {metadata.gain:g}. "
+                    "Choose values that this sensor offers, and check that no other program controls it."
+                )
+        raise LenscapError("The camera's timestamps do not keep up with this machine's clock. Restart the machine.")
+
+    def _stage(self, shot: Shot) -> None:
+        if not _same_picture(shot.picture, self._picture):
+            self._shown_ns, self._picture = self._display.show(shot.picture), shot.picture
+        if shot.light != self._lit:
+            self._steady_ns, self._lit = self._light.switch(shot.light), shot.light
+
+    def _just_flipped(self) -> bool:
+        return self._shown_ns > self._last_timestamp_ns
+
+    def _settle_s(self, shot: Shot) -> float:
+        return self.settings.display.settle_s if shot.settle_s is None else shot.settle_s
+
+    def _controls_for(self, shot: Shot, flips: bool) -> Controls:
+        gap_s = self.sensor.readout_s + self._settle_s(shot) + self._slack_s if flips else 0
+        return Controls(shot.exposure_s, shot.gain, shot.exposure_s + gap_s)
+
+    def _adapt_slack(self, shot: Shot, metadata: Metadata, early_s: float) -> None:
+        """Widen the gap when a frame that had one still began too early, and let it close again slowly."""
+        had_gap = (metadata.start_ns - self._last_timestamp_ns) / NS > self.sensor.readout_s + self._settle_s(shot)
+        if had_gap and 0 < early_s < _MAX_SLACK_S:
+            self._slack_s = min(self._slack_s + min(early_s, 0.02) + 0.005, _MAX_SLACK_S)
+        else:
+            self._slack_s = max(self._slack_s - 0.0002, _SLACK_S)

@@ -1,0 +1,80 @@
+"""All that is in front of the simulated camera, over time."""
+
+import bisect
+import threading
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lenscap.rig.frame import NS
+from lenscap.rig.sim.optics import Optics
+from lenscap.rig.sim.settings import SimSettings
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    room_e_per_s: float
+    picture: np.ndarray | None = None
+    screen_on: bool = True
+    capped: bool = False
+    source_in: bool = False
+    source_on: bool = False
+    bump_mm: tuple[float, float] = (0, 0)  # how far a knock has moved the scene
+
+
+@dataclass
+class _Change:
+    start_ns: int
+    ramp_s: float
+    fields: dict[str, Any]
+
+
+class Bench:
+    def __init__(self, settings: SimSettings) -> None:
+        self.optics = Optics(settings)
+        self._state = State(settings.room_e_per_s)  # before every change that is still listed
+        self._changes: list[_Change] = []
+        self._lock = threading.Lock()
+        self._rate = lru_cache(maxsize=2)(self._render)
+
+    def change(self, start_ns: int, ramp_s: float = 0, **fields: Any) -> None:
+        """Set fields of the `State` from a time on, which may lie ahead, fading over `ramp_s`."""
+        with self._lock:
+            bisect.insort(self._changes, _Change(start_ns, ramp_s, fields), key=lambda change: change.start_ns)
+
+    def expose(self, timestamp_ns: int, exposure_s: float, readout_s: float) -> np.ndarray:
+        """Electrons per photosite under a rolling shutter, as planes on the optics' grid. Ask in order of time."""
+        start_ns = timestamp_ns - round(exposure_s * NS)
+        with self._lock:
+            while self._changes and self._changes[0].start_ns + self._changes[0].ramp_s * NS <= start_ns:
+                self._state = replace(self._state, **self._changes.pop(0).fields)
+            state = self._state
+            during = [change for change in self._changes if change.start_ns < timestamp_ns + readout_s * NS]
+        rate = self._rate(state)
+        electrons = rate * np.float32(exposure_s)
+        for change in during:
+            state = replace(state, **change.fields)
+            opens_s = (start_ns - change.start_ns) / NS + np.linspace(0, readout_s, self.optics.shape[0])
+            seen_s = _ramp_integral(opens_s + exposure_s, change.ramp_s) - _ramp_integral(opens_s, change.ramp_s)
+            before, rate = rate, self._rate(state)
+            electrons += (rate - before) * seen_s.astype(np.float32)[:, None]
+        return electrons
+
+    def _render(self, state: State) -> np.ndarray:
+        rate = np.zeros((3, *self.optics.shape), np.float32)
+        if state.capped:
+            return rate
+        if state.source_in:  # its stand hides the screen
+            if state.source_on:
+                rate += self.optics.source()
+        elif state.screen_on:
+            rate += self.optics.screen(state.picture, state.bump_mm)
+        return rate + np.float32(state.room_e_per_s)
+
+
+def _ramp_integral(time_s: np.ndarray, ramp_s: float) -> np.ndarray:
+    """The integral up to `time_s` of a level that rises from 0 at time 0 to 1 at `ramp_s`."""
+    rising = np.clip(time_s, 0, ramp_s)
+    return np.maximum(time_s - ramp_s, 0) + (rising**2 / (2 * ramp_s) if ramp_s else 0)

@@ -1,0 +1,145 @@
+"""The simulated camera, screen and light, with the faults of real ones: late controls, lag and a rolling shutter."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from lenscap.rig.frame import NS, Metadata, Sensor
+from lenscap.rig.local import LocalRig
+from lenscap.rig.protocols import Clock, Controls, HeldFrame, Setup
+from lenscap.rig.settings import RigSettings
+from lenscap.rig.sim.bench import Bench
+from lenscap.rig.sim.settings import SimSettings
+from lenscap.rig.sim.silicon import Silicon
+
+_DELIVERY_NS = 10_000_000  # from the end of readout until a program has the frame
+_BUFFERS = 3
+
+
+class VirtualClock(Clock):
+    """Moves only when someone waits, so a night passes as fast as its frames render."""
+
+    def __init__(self) -> None:
+        self._now_ns = 1000 * NS
+
+    def now_ns(self) -> int:
+        return self._now_ns
+
+    def sleep_until(self, time_ns: int) -> None:
+        self._now_ns = max(self._now_ns, time_ns)
+
+
+@dataclass
+class _Held:
+    metadata: Metadata
+    pixels: Callable[[], np.ndarray]
+
+
+class SimCamera:
+    def __init__(self, settings: SimSettings, bench: Bench, silicon: Silicon, clock: Clock) -> None:
+        self.sensor = Sensor(
+            model="imx219",
+            shape=settings.shape,
+            bayer=settings.bayer,
+            bit_depth=settings.bit_depth,
+            black_level=settings.black_level,
+            readout_s=settings.readout_s,
+            min_exposure_s=4 * settings.readout_s / settings.shape[0],
+            max_exposure_s=11.76,
+        )
+        self._settings, self._bench, self._silicon, self._clock = settings, bench, silicon, clock
+        self._rng = np.random.default_rng(settings.noise_seed)
+        self._controls: Controls | None = None
+        self._late: deque[tuple[int, Controls]] = deque()  # each with the frame that it reaches
+        self._count = 0
+        self._timestamp_ns = 0
+
+    def request(self, controls: Controls) -> None:
+        if self._controls is None:
+            self._controls, self._timestamp_ns = controls, self._clock.now_ns() + _DELIVERY_NS
+        delay = self._settings.control_delay_frames + self._rng.integers(self._settings.control_jitter_frames + 1)
+        self._late.append((self._count + int(delay), controls))
+
+    @contextmanager
+    def next_frame(self) -> Iterator[HeldFrame]:
+        while True:
+            before_ns = self._timestamp_ns
+            metadata = self._expose()
+            overwritten = self._clock.now_ns() - metadata.end_ns > _BUFFERS * (metadata.timestamp_ns - before_ns)
+            if not overwritten and self._rng.random() >= self._settings.dropped_frames:
+                break
+        self._clock.sleep_until(metadata.end_ns + _DELIVERY_NS)
+
+        def pixels() -> np.ndarray:
+            electrons = self._bench.expose(metadata.timestamp_ns, metadata.exposure_s, metadata.readout_s)
+            return self._silicon.read(electrons, metadata.exposure_s, metadata.gain)
+
+        yield _Held(metadata, pixels)
+
+    def close(self) -> None:
+        self._controls = None
+
+    def _expose(self) -> Metadata:
+        while self._late and self._late[0][0] <= self._count:
+            self._controls = self._late.popleft()[1]
+        assert self._controls is not None, "the camera was not started"
+        sensor = self.sensor
+        exposure_s = math.floor(self._controls.exposure_s / sensor.line_s + 1e-6) * sensor.line_s
+        gain = 256 / math.ceil(256 / min(max(self._controls.gain, 1), 256 / 24))  # the IMX219's gain codes
+        period_s = max(self._controls.period_s, max(exposure_s, sensor.readout_s) + 4 * sensor.line_s)
+        self._count += 1
+        self._timestamp_ns += round(period_s * NS)
+        return Metadata(exposure_s, gain, self._timestamp_ns, sensor.readout_s)
+
+
+@dataclass
+class SimDisplay:
+    settings: SimSettings
+    bench: Bench
+    clock: Clock
+
+    def show(self, picture: np.ndarray | None) -> int:
+        flip_ns = self.clock.now_ns()
+        self.bench.change(flip_ns + round(self.settings.latency_s * NS), self.settings.settling_s, picture=picture)
+        return flip_ns
+
+    def close(self) -> None:
+        self.show(None)
+
+
+@dataclass
+class SimLight:
+    bench: Bench
+    clock: Clock
+
+    def switch(self, on: bool) -> int:
+        now_ns = self.clock.now_ns()
+        self.bench.change(now_ns, source_on=on)
+        return now_ns
+
+    def close(self) -> None:
+        self.switch(False)
+
+
+class Simulator:
+    """The parts of a simulated rig. Tests and benchmarks reach through it to plant faults and read true values."""
+
+    def __init__(self, settings: RigSettings, real_time: bool = False) -> None:
+        self.settings = settings
+        self.clock = Clock() if real_time else VirtualClock()
+        self.bench = Bench(settings.sim)
+        self.silicon = Silicon(settings.sim)
+        self.camera = SimCamera(settings.sim, self.bench, self.silicon, self.clock)
+        self.display = SimDisplay(settings.sim, self.bench, self.clock)
+        self.light = SimLight(self.bench, self.clock)
+
+    def arrange(self, setup: Setup) -> None:
+        """Do what a user would be asked to."""
+        self.bench.change(self.clock.now_ns(), capped=setup is Setup.CAPPED, source_in=setup is Setup.SOURCE)
+
+    def rig(self) -> LocalRig:
+        return LocalRig(self.settings, self.camera, self.display, self.light, self.clock, self.arrange)

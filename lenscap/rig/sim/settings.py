@@ -1,0 +1,67 @@
+"""The `[sim]` table. Its defaults are the reference rig, on which every quality figure rests."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from lenscap.imaging.bayer import BayerOrder
+from lenscap.rig.section import Section
+
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Side = Annotated[int, Field(ge=64, le=8192, multiple_of=2)]
+Rgb = tuple[NotNegative, NotNegative, NotNegative]
+
+
+class SimSettings(Section):
+    seed: int = Field(0, ge=0)  # of the mask and the sensor's defects
+    noise_seed: int | None = Field(None, ge=0)  # unset, every run has new noise
+
+    # Sensor
+    shape: tuple[Side, Side] = (2464, 3280)
+    pitch_um: float = Field(1.12, ge=0.5, le=50)
+    bayer: BayerOrder = "BGGR"
+    bit_depth: int = Field(10, ge=8, le=16)
+    black_level: int = Field(64, ge=0)
+    readout_s: float = Field(0.0466, gt=0, le=1)
+    control_delay_frames: int = Field(4, ge=0, le=10)
+    control_jitter_frames: int = Field(0, ge=0, le=4)
+    dropped_frames: float = Field(0, ge=0, le=0.5)  # as a share of all
+
+    # Noise
+    read_noise_e: NotNegative = 2.63
+    dn_per_e: Positive = 0.23
+    dark_e_per_s: NotNegative = 0.2
+    hot_pixels: float = Field(1e-4, ge=0, le=0.01)  # as a share of all
+    gain_spread: float = Field(0.01, ge=0, le=0.2)
+
+    # Mask
+    mask_mm: float = Field(1.0, gt=0, le=10)
+    feature_um: float = Field(40, ge=2)
+    gap_mm: float = Field(5, gt=0, le=50)
+    psf: Path | None = None  # a measured PSF that covers the sensor, in place of the mask
+
+    # Screen
+    distance_mm: float = Field(300, ge=50)
+    scene_mm: Positive = 103
+    turn_deg: float = 181.3  # of the scene, as it reaches the sensor
+    mirrored: bool = False
+    offset_mm: tuple[float, float] = (1.9, -1.2)  # right and down, as it reaches the sensor
+    latency_s: NotNegative = 0.05
+    settling_s: NotNegative = 0.03
+    black: float = Field(0.001, ge=0, lt=1)  # as a share of white
+    vignetting: NotNegative = 7  # light falls off as this power of the cosine: 4 by geometry, the rest in the pixel
+    colour: tuple[Rgb, Rgb, Rgb] = ((0.80, 0.10, 0.02), (0.10, 0.89, 0.10), (0.02, 0.12, 0.76))  # screen to sensor
+
+    # Light, in electrons per photosite
+    white_e_per_s: NotNegative = 500  # from a white scene, at the sensor's centre
+    room_e_per_s: NotNegative = 1
+    source_e_per_s: NotNegative = 40_000  # at the PSF's peak
+    source_colour: Rgb = (0.7, 1.0, 0.8)
+    source_mm: NotNegative = 0.2  # the pinhole's diameter
+
+    @field_validator("psf")
+    @classmethod
+    def _beside_the_rig_file(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        return info.context["folder"] / path.expanduser() if path and info.context else path

@@ -1,0 +1,45 @@
+"""The simulated sensor's photosites: colour filters, defects and noise."""
+
+import cv2
+import numpy as np
+
+from lenscap.imaging.bayer import sites
+from lenscap.imaging.noise import NoiseModel
+from lenscap.rig.sim.optics import STEP
+from lenscap.rig.sim.settings import SimSettings
+
+_HOT_E_PER_S = (20, 5000)
+
+
+class Silicon:
+    def __init__(self, settings: SimSettings) -> None:
+        self._settings = settings
+        self._noise = NoiseModel(settings.dn_per_e, settings.read_noise_e, settings.black_level, settings.bit_depth)
+        self._rng = np.random.default_rng(settings.noise_seed)
+        defects = np.random.default_rng([settings.seed, 1])
+        self._response = 1 + settings.gain_spread * defects.standard_normal(settings.shape, np.float32)
+        count = round(settings.hot_pixels * self._response.size)
+        self.hot_pixels = defects.integers(0, settings.shape, (count, 2))
+        self._hot_e_per_s = np.exp(defects.uniform(*np.log(_HOT_E_PER_S), count))
+
+    def sample(self, planes: np.ndarray) -> np.ndarray:
+        """RGB planes on the optics' grid as the mosaic sees them: H × W, with no noise or defects."""
+        height, width = self._settings.shape
+        sampled = np.empty((height, width), np.float32)
+        for row, column, channel in sites(self._settings.bayer):
+            top = planes.shape[1] // 2 + (row - (height - 1) / 2) / STEP
+            left = planes.shape[2] // 2 + (column - (width - 1) / 2) / STEP
+            to_grid = np.array([[2 / STEP, 0, left], [0, 2 / STEP, top]])
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            sampled[row::2, column::2] = cv2.warpAffine(
+                planes[channel], to_grid, (width // 2, height // 2), flags=flags
+            )
+        return sampled
+
+    def read(self, planes: np.ndarray, exposure_s: float, gain: float) -> np.ndarray:
+        """The raw mosaic for these electrons per photosite."""
+        electrons = self.sample(planes)
+        electrons *= self._response
+        electrons += self._settings.dark_e_per_s * exposure_s
+        electrons[self.hot_pixels[:, 0], self.hot_pixels[:, 1]] += self._hot_e_per_s * exposure_s
+        return self._noise.read(electrons, self._rng, gain)
