@@ -1,0 +1,3 @@
+from lenscap.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Datasets, the plan, the runner and the capture file."""

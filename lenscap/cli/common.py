@@ -1,0 +1,55 @@
+"""What the commands share. Heavy imports wait inside functions, so that `--help` is quick."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from lenscap.errors import LenscapError
+
+if TYPE_CHECKING:
+    from lenscap.rig.protocols import Rig
+
+# Markup is off because messages quote file names.
+stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+RigOption = Annotated[
+    str | None,
+    typer.Option("--rig", help="pi, sim, ssh://user@host or a TOML file. Else LENSCAP_RIG, ./rig.toml, or automatic."),
+]
+CalibrationOption = Annotated[Path, typer.Option("--calibration", help="The file that calibrate-psf wrote.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+MODEL_HELP = "wiener, admm, unet or the path of an .onnx file."
+DEFAULT_CALIBRATION = Path("calibration.h5")
+
+
+def prompt(instruction: str) -> None:
+    stderr.print(f"{instruction} Then press Enter.", style="bold")
+    if not sys.stdin.readline():
+        raise LenscapError("This step needs someone at the bench, and there is no input. Run it in a terminal.")
+
+
+@contextmanager
+def opened_rig(name: str | None, watched: bool = False) -> Iterator["Rig"]:
+    from lenscap.rig.select import choose_rig, open_rig
+
+    with closing(open_rig(choose_rig(name), prompt, watched)) as rig:
+        if rig.simulated:
+            stderr.print("Using the simulated rig. Its files and pictures are marked as simulated.", style="yellow")
+        yield rig
+
+
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    return Progress(*columns, console=stderr)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))

@@ -1,0 +1,34 @@
+"""The `lenscap` command."""
+
+import sys
+
+import typer
+
+from lenscap.cli.calibrate import calibrate_psf
+from lenscap.cli.common import stderr
+from lenscap.errors import LenscapError
+
+app = typer.Typer(
+    help="Calibrate, capture and reconstruct with a lensless camera.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+infer = typer.Typer(help="Turn measurements into pictures.", no_args_is_help=True)
+app.command("calibrate-psf")(calibrate_psf)
+app.add_typer(infer, name="infer")
+
+
+def main() -> None:
+    try:
+        app(prog_name="lenscap")
+    except LenscapError as error:
+        _fail(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}. Check the path, its permissions and the free space.")
+
+
+def _fail(message: str) -> None:
+    stderr.print(f"Error: {message}", style="red")
+    sys.exit(1)

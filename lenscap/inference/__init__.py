@@ -1,0 +1,1 @@
+"""Measurements into pictures: solvers, ONNX models, scores and the live view."""

@@ -1,0 +1,1 @@
+"""PyTorch models, their training and their export. Needs the `train` extra."""

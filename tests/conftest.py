@@ -1,0 +1,32 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from lenscap.calibration.file import load_calibration
+from lenscap.calibration.procedure import calibrate
+from tests.support import small_simulator, write_small_rig
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def calibration_path(tmp_path_factory):
+    """The small simulated rig's calibration. Do not change it."""
+    path = tmp_path_factory.mktemp("calibration") / "calibration.h5"
+    calibrate(small_simulator().rig(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def calibration(calibration_path):
+    return load_calibration(calibration_path)
+
+
+@pytest.fixture
+def bench(tmp_path, calibration_path):
+    """A user's folder, with the small rig's `rig.toml` and `calibration.h5`."""
+    write_small_rig(tmp_path / "rig.toml")
+    shutil.copy(calibration_path, tmp_path / "calibration.h5")
+    return tmp_path
