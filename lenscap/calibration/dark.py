@@ -27,7 +27,9 @@ def measure_dark(rig: Rig) -> Dark:
     frames = rig.acquire([Shot(short_s)] * 2 + [Shot(long_s)] * _LONG_FRAMES)
     first, second = next(frames).raw, next(frames).raw
     read_noise_dn = float(np.std(first.astype(np.float32) - second)) / math.sqrt(2)
-    long = sum(frame.raw.astype(np.float32) for frame in frames) / np.float32(_LONG_FRAMES)
+    long = np.zeros(sensor.shape, np.float32)
+    for frame in frames:
+        long += frame.raw / np.float32(_LONG_FRAMES)
 
     # Dark current in a second is well under this, and the dimmest usable screen or room well over it.
     black_dn = float(np.mean(first))
@@ -40,5 +42,5 @@ def measure_dark(rig: Rig) -> Dark:
         )
     hot_pixels = np.argwhere(hot).astype(np.int32)
     levels = [bin_mosaic(replace_photosites(raw, hot_pixels), sensor.bayer) for raw in (first, second)]
-    black = np.mean(levels, axis=(0, 1, 2), dtype=np.float64).astype(np.float32)
+    black = np.asarray(np.mean(levels, axis=(0, 1, 2), dtype=np.float64), np.float32)
     return Dark(working_binning(sensor), black, read_noise_dn, hot_pixels)

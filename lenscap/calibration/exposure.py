@@ -28,7 +28,7 @@ def peak_level(frame: Frame, dark: Dark, sensor: Sensor) -> float:
 
 
 def auto_exposure(rig: Rig, dark: Dark, shot: Shot, longest_s: float, subject: str) -> float:
-    """The exposure, starting from the shot's, that puts its peak near 70 % of the range, or else the longest allowed."""
+    """The exposure, starting from the shot's, that puts its peak near 70 % of the range, up to `longest_s`."""
     sensor = rig.sensor
     longest_s = min(longest_s, sensor.max_exposure_s)
     exposure_s = min(shot.exposure_s, longest_s)

@@ -89,7 +89,8 @@ def _starting_point(rig: Rig, out: Path, keep_existing: bool) -> Draft:
             ) from error
         if rig.simulated and not simulated:
             raise LenscapError(
-                f"{out} is a real camera's calibration, and this rig is simulated. Choose the rig with --rig, or another --out."
+                f"{out} is a real camera's calibration, and this rig is simulated. "
+                "Choose the rig with --rig, or another --out."
             )
     if draft_path(out).exists():
         try:

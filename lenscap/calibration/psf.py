@@ -46,7 +46,8 @@ def measure_psf(rig: Rig, dark: Dark) -> np.ndarray:
     if smooth.max(axis=(0, 1)).min() * base_s < _MIN_PEAK * range_dn(sensor):
         raise LenscapError(
             f"The point source is too dim to measure in {base_s:.2g} s. "
-            "Check that the cap is off, and that the source is white, switches on and faces the camera. Darken the room."
+            "Check that the cap is off, and that the source is white, switches on and faces the camera. "
+            "Darken the room."
         )
     # Clipping noise at zero would leave a pedestal, so the faintest parts are taken from the smoothed image.
     noise = 1.48 * np.median(np.abs(psf - smooth)[::4, ::4], axis=(0, 1))

@@ -89,9 +89,8 @@ def _fit_colour(unit: np.ndarray, primaries: list[np.ndarray], white: np.ndarray
     """`unit` is the measurement that a scene of ones would give, were the colour matrix the identity."""
 
     def level(measured: np.ndarray) -> np.ndarray:
-        return np.sum(unit * measured, axis=(0, 1), dtype=np.float64) / np.sum(
-            unit * unit, axis=(0, 1), dtype=np.float64
-        )
+        overlap, power = (np.einsum("ijc,ijc->c", unit, other, dtype=np.float64) for other in (measured, unit))
+        return overlap / power
 
     colour = np.array([level(primary) for primary in primaries]).T
     if np.linalg.cond(colour) > _MAX_COLOUR_CONDITION:

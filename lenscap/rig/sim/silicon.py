@@ -20,7 +20,7 @@ class Silicon:
         self._response = 1 + settings.gain_spread * defects.standard_normal(settings.shape, np.float32)
         count = round(settings.hot_pixels * self._response.size)
         self.hot_pixels = defects.integers(0, settings.shape, (count, 2))
-        self._hot_e_per_s = np.exp(defects.uniform(*np.log(_HOT_E_PER_S), count))
+        self._hot_e_per_s = np.exp(defects.uniform(np.log(_HOT_E_PER_S[0]), np.log(_HOT_E_PER_S[1]), count))
 
     def sample(self, planes: np.ndarray) -> np.ndarray:
         """RGB planes on the optics' grid as the mosaic sees them: H × W, with no noise or defects."""
