@@ -1,0 +1,33 @@
+"""Pictures for people to look at: labels and contact sheets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+_PAPER, _INK = (24, 24, 27), (235, 235, 235)
+_GAP_PX, _CAPTION_PX = 6, 22
+
+
+def mark_simulated(picture: np.ndarray) -> np.ndarray:
+    """A copy that says in its corner that no real camera took it."""
+    image = Image.fromarray(picture)
+    draw = ImageDraw.Draw(image)
+    font = ImageFont.load_default(11)
+    right, bottom = draw.textbbox((3, 1), "SIMULATED", font)[2:]
+    draw.rectangle((0, 0, right + 2, bottom + 2), fill=_PAPER)
+    draw.text((3, 1), "SIMULATED", fill=(255, 200, 60), font=font)
+    return np.asarray(image)
+
+
+def contact_sheet(rows: Sequence[Sequence[tuple[np.ndarray, str]]], tile_px: int = 256) -> np.ndarray:
+    """A grid of pictures, each fitted into a square with its caption below."""
+    width, height = tile_px + _GAP_PX, tile_px + _CAPTION_PX
+    sheet = Image.new("RGB", (max(map(len, rows)) * width + _GAP_PX, len(rows) * height + _GAP_PX), _PAPER)
+    for row, tiles in enumerate(rows):
+        for column, (picture, caption) in enumerate(tiles):
+            tile = Image.new("RGB", (tile_px, height), _PAPER)  # cuts a long caption off
+            tile.paste(ImageOps.pad(Image.fromarray(picture), (tile_px, tile_px), Image.Resampling.LANCZOS, _PAPER))
+            ImageDraw.Draw(tile).text((1, tile_px + 2), caption, fill=_INK, font=ImageFont.load_default(13))
+            sheet.paste(tile, (_GAP_PX + column * width, _GAP_PX + row * height))
+    return np.asarray(sheet)
