@@ -1,5 +1,8 @@
 """Sensor images on disk. They are linear, whatever their container, and keep their own units and depth."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -13,8 +16,24 @@ MAX_PIXELS = 50_000_000
 MIN_SIDE = 16
 
 
-def _check_size(path: Path, shape: tuple[int, ...]) -> None:
-    if len(shape) not in (2, 3) or (len(shape) == 3 and shape[2] > 4) or min(shape[:2]) < MIN_SIDE:
+@contextmanager
+def reading(path: Path, suffixes: tuple[str, ...]) -> Iterator[None]:
+    """Check that there is such a file, and turn whatever goes wrong in reading it into a message."""
+    if not path.is_file():
+        raise LenscapError(f"There is no file {path}. Check the path.")
+    if path.suffix.lower() not in suffixes:
+        raise LenscapError(f"{path} is not of a type that lenscap reads here. Save it as one of {', '.join(suffixes)}.")
+    try:
+        yield
+    except LenscapError:
+        raise
+    except Exception as error:  # each decoder has error types of its own
+        raise LenscapError(f"{path} cannot be read ({error}). Copy or save it again.") from error
+
+
+def check_size(path: Path, shape: tuple[int, ...]) -> None:
+    """Refuse, before its pixels are read, what is not one image of a usable size."""
+    if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)) or min(shape[:2]) < MIN_SIDE:
         raise LenscapError(
             f"{path} holds an array of shape {shape}. Save one image a file, as H × W or H × W × 3, "
             f"at least {MIN_SIDE} pixels a side."
@@ -27,26 +46,35 @@ def _check_size(path: Path, shape: tuple[int, ...]) -> None:
 
 def _read_npy(path: Path) -> np.ndarray:
     array = np.lib.format.open_memmap(path, mode="r")
-    _check_size(path, array.shape)
+    check_size(path, array.shape)
     return array
 
 
 def _read_tiff(path: Path) -> np.ndarray:
     with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
+        series, page = tiff.series[0], tiff.pages.first
+        if sum(other.shape == series.shape for other in tiff.series) > 1:
+            raise LenscapError(f"{path} holds a stack of images. Save one image a file.")
         order = np.argsort([axis in "SC" for axis in series.axes], kind="stable")  # colour last
-        _check_size(path, tuple(series.shape[axis] for axis in order))
+        check_size(path, tuple(series.shape[axis] for axis in order))
+        kind = tifffile.PHOTOMETRIC(page.photometric).name
+        decoded_to_rgb = kind == "YCBCR" and page.compression == tifffile.COMPRESSION.JPEG
+        if kind not in ("MINISBLACK", "RGB") and not decoded_to_rgb:
+            raise LenscapError(f"{path} holds {kind} values, not amounts of light. Save it as grey or RGB.")
         return series.asarray().transpose(order)
 
 
 def _read_png_or_jpeg(path: Path) -> np.ndarray:
-    with Image.open(path) as header:
-        _check_size(path, (header.height, header.width))
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as header:
+        check_size(path, (header.height, header.width))
         header.load()  # Pillow notices a file that was cut short, but reads 16-bit colour as 8-bit
+        grey = Image.getmodebase(header.mode) == "L"
     array = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if array is None:
         raise ValueError("it holds no PNG or JPEG image")
-    return array if array.ndim == 2 else array[..., 2::-1]
+    if array.ndim == 2:
+        return array
+    return array[..., 0] if grey else array[..., 2::-1]  # OpenCV gives grey with alpha as four channels
 
 
 _READERS = {
@@ -62,20 +90,9 @@ IMAGE_SUFFIXES = tuple(_READERS)
 
 def read_image(path: Path) -> np.ndarray:
     """An H × W × 1 or H × W × 3 float32 image in the file's own units. Alpha is dropped."""
-    if not path.is_file():
-        raise LenscapError(f"There is no file {path}. Check the path.")
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise LenscapError(
-            f"{path} is not of a type that lenscap reads. Save it as one of {', '.join(IMAGE_SUFFIXES)}."
-        )
-    try:
-        array = np.atleast_3d(reader(path))
+    with reading(path, IMAGE_SUFFIXES), np.errstate(over="ignore"):
+        array = np.atleast_3d(_READERS[path.suffix.lower()](path))
         image = array[..., : 3 if array.shape[2] >= 3 else 1].astype(np.float32, order="C", casting="same_kind")
-    except LenscapError:
-        raise
-    except Exception as error:  # each decoder has error types of its own
-        raise LenscapError(f"{path} cannot be read ({error}). Copy or save it again.") from error
     if bad := np.count_nonzero(~np.isfinite(image)):
         raise LenscapError(f"{path} holds {bad} NaN or infinite values. Replace them, or save the frame again.")
     return np.asarray(image)
