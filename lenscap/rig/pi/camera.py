@@ -1,0 +1,176 @@
+"""A Raspberry Pi's camera, through picamera2."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lenscap.errors import LenscapError
+from lenscap.rig.frame import Metadata, Sensor
+from lenscap.rig.pi.layout import RawLayout
+from lenscap.rig.pi.opening import CHECK_CABLE, explain, open_configured
+from lenscap.rig.protocols import Controls, HeldFrame
+from lenscap.rig.settings import CameraSettings
+
+_US = 1_000_000  # in a second
+_PROBE = Controls(exposure_s=0.001, gain=1, period_s=0)
+_REOPENINGS = 2
+_CLOSE_LIMIT_S = 10
+# A frame that would need more lines than the sensor can count gets longer lines, and so a longer readout.
+# Too low a count only costs time, so other sensors are given a low one.
+_MAX_FRAME_LINES = {"imx219": 65535}
+_OTHER_MAX_FRAME_LINES = 32767
+
+_log = logging.getLogger(__name__)
+_in_use = threading.Lock()  # a second Picamera2 in one process breaks the first
+
+
+@dataclass
+class _Held:
+    metadata: Metadata
+    request: Any
+    layout: RawLayout
+
+    def pixels(self) -> np.ndarray:
+        from picamera2 import MappedArray
+
+        with MappedArray(self.request, "raw", write=False) as mapped:
+            return self.layout.mosaic(mapped.array)
+
+
+class PiCamera:
+    """Streams raw frames with every automatic control off. `device` is the open `Picamera2`."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        if not _in_use.acquire(blocking=False):
+            raise LenscapError("This program already has the camera open. Close that rig before opening another.")
+        self._settings = settings
+        self._closed = False
+        self._sent: deque[Controls] = deque(maxlen=16)  # more than can be on their way to the sensor
+        self._untrusted = False
+        self.device: Any = None
+        try:
+            self.device = open_configured(settings)
+            self._layout = RawLayout.of(self.device.camera_configuration())
+            self._model = self.device.camera_properties["Model"]
+            # The mode's shortest frame is its readout and a few lines more.
+            shortest_us, self._longest_us, _ = self.device.camera_controls["FrameDurationLimits"]
+            self._least_readout_s = shortest_us / _US
+            self.sensor = self._probe()
+        except BaseException:
+            self.close()
+            raise
+
+    def request(self, controls: Controls) -> None:
+        if self.device is None:
+            raise LenscapError("The camera is closed. Open the rig again.")
+        self._sent.append(controls)
+        period_s = controls.period_s
+        if period_s > controls.exposure_s:  # the gap was sized for the least readout
+            period_s += self._readout_s(period_s) - self._least_readout_s
+        # All are sent every time, because picamera2 can lose a set that meets the release of a buffer.
+        self.device.set_controls(
+            {
+                "ExposureTime": max(round(controls.exposure_s * _US), 1),  # 0 would mean automatic
+                "AnalogueGain": max(float(controls.gain), 1.0),
+                "ColourGains": (1.0, 1.0),
+                # The lower limit sets the period. The upper one would silently cap the exposure.
+                "FrameDurationLimits": (min(max(round(period_s * _US), 1), self._longest_us), self._longest_us),
+            }
+        )
+        if not self.device.started:
+            try:
+                self.device.start()
+            except (RuntimeError, OSError, AttributeError) as error:  # the last from a libcamera that is too old
+                raise explain(error) from error
+            self._untrusted = True
+
+    @contextmanager
+    def next_frame(self) -> Iterator[HeldFrame]:
+        request = self._next_request()
+        try:
+            # DigitalGain belongs to the processed stream, and never reaches raw data.
+            reported = request.get_metadata()
+            metadata = Metadata(
+                exposure_s=reported["ExposureTime"] / _US,
+                gain=reported["AnalogueGain"],
+                timestamp_ns=reported["SensorTimestamp"],
+                readout_s=self._readout_s(reported["FrameDuration"] / _US),
+            )
+            yield _Held(metadata, request, self._layout)
+        finally:
+            request.release()
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            try:
+                self._close_device()
+            finally:
+                _in_use.release()
+
+    def _probe(self) -> Sensor:
+        """Run the camera briefly, since the black level comes only with a frame."""
+        self.request(_PROBE)
+        request = self._next_request()
+        try:
+            black_16_bit = np.mean(request.get_metadata()["SensorBlackLevels"])
+        finally:
+            request.release()
+        self.device.stop()  # so that the first controls asked for apply at once
+        least_us, most_us, _ = self.device.camera_controls["ExposureTime"]
+        return Sensor(
+            model=self._model,
+            shape=self._layout.shape,
+            bayer=self._layout.bayer,
+            bit_depth=self._layout.bit_depth,
+            black_level=round(black_16_bit / 2 ** (16 - self._layout.bit_depth)),
+            readout_s=self._least_readout_s,
+            min_exposure_s=least_us / _US,
+            max_exposure_s=most_us / _US,
+        )
+
+    def _readout_s(self, frame_s: float) -> float:
+        stretched_s = self._layout.shape[0] * frame_s / _MAX_FRAME_LINES.get(self._model, _OTHER_MAX_FRAME_LINES)
+        return max(self._least_readout_s, stretched_s)
+
+    def _next_request(self) -> Any:
+        """When the sensor goes quiet libcamera raises nothing, so only a limit on the wait shows it."""
+        limit_s = 2 + 5 * max(max(sent.period_s, sent.exposure_s, self._least_readout_s) for sent in self._sent)
+        for reopenings in range(_REOPENINGS + 1):
+            if reopenings:
+                _log.warning("The camera gave no frame for %.1f s. Opening it again.", limit_s)
+                self._close_device()
+                self.device = open_configured(self._settings)
+                self.request(self._sent[-1])
+            try:
+                if self._untrusted:  # libcamera itself does not trust the first frame after a start
+                    self._capture(limit_s).release()
+                    self._untrusted = False
+                return self._capture(limit_s)
+            except TimeoutError:
+                continue
+        self.close()
+        raise LenscapError(f"The camera has stopped giving frames, and opening it again did not help. {CHECK_CABLE}")
+
+    def _capture(self, limit_s: float) -> Any:
+        try:
+            return self.device.capture_request(wait=limit_s)
+        except BaseException:
+            self.device.cancel_all_and_flush()  # else the abandoned job takes the next frame, and blocks `stop`
+            raise
+
+    def _close_device(self) -> None:
+        device, self.device = self.device, None
+        if device is None:
+            return
+        closing = threading.Thread(target=device.close, name="camera-close", daemon=True)
+        closing.start()
+        closing.join(_CLOSE_LIMIT_S)
+        if closing.is_alive():
+            raise LenscapError("The camera's driver hangs, and cannot be closed. Restart the Pi.")
