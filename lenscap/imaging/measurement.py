@@ -4,8 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lenscap.imaging.noise import estimate_variance
+
+# No real camera is exactly a convolution with a PSF that someone photographed. This share of the signal counts as noise.
+_MODEL_ERROR = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
     image: np.ndarray  # H × W × C, linear, with no light at 0
     variance: np.ndarray  # C, of one pixel's noise, averaged over the frame
+
+    @classmethod
+    def uncalibrated(cls, image: np.ndarray) -> "Measurement":
+        """For an image of which nothing else is known."""
+        power = np.mean(np.square(image, dtype=np.float64), axis=(0, 1))
+        return cls(image, estimate_variance(image) + _MODEL_ERROR**2 * power)

@@ -45,7 +45,7 @@ def estimate_variance(image: np.ndarray) -> np.ndarray:
     for binning in (1, 2):
         height, width = image.shape[0] // binning, image.shape[1] // binning
         binned = cv2.resize(image[: height * binning, : width * binning], (width, height), interpolation=cv2.INTER_AREA)
-        curvature = np.diff(np.diff(np.atleast_3d(binned), 2, axis=0), 2, axis=1) / 6
+        curvature: np.ndarray = np.diff(np.diff(np.atleast_3d(binned), 2, axis=0), 2, axis=1) / 6
         tile = min(32, *curvature.shape[:2])
         rows, columns = curvature.shape[0] // tile, curvature.shape[1] // tile
         power = curvature[: rows * tile, : columns * tile].reshape(rows, tile, columns, tile, -1) ** 2

@@ -11,6 +11,10 @@ from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 
 
 class View(Protocol):
+    @property
+    def scale(self) -> float:
+        """Grid pixels per pixel of the result."""
+
     def extract(self, solved: np.ndarray) -> np.ndarray:
         """The scene, out of a solver's image on the measurement's grid."""
 
@@ -26,6 +30,7 @@ class Crop:
     left: int
     height: int
     width: int
+    scale = 1.0
 
     def extract(self, solved: np.ndarray) -> np.ndarray:
         return solved[self.top : self.top + self.height, self.left : self.left + self.width]
@@ -44,7 +49,6 @@ class ScreenView:
 
     @property
     def scale(self) -> float:
-        """Grid pixels per scene pixel."""
         square = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float32) * SCENE_PX
         return cv2.contourArea(cv2.perspectiveTransform(square, self.homography)) ** 0.5 / SCENE_PX
 
