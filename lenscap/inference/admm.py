@@ -1,0 +1,22 @@
+"""The `admm` method."""
+
+import numpy as np
+
+from lenscap.imaging.convolution import to_planes
+from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.positive import solve_positive
+from lenscap.imaging.wiener import Wiener
+
+_ITERATIONS = 30
+
+
+def solve_admm(wiener: Wiener, measurement: Measurement) -> np.ndarray:
+    """The non-negative scene that best explains the sensor's pixels alone, from the Wiener result and with its prior."""
+    operator, analysis = wiener.operator, wiener.analyse(measurement)
+    scene = wiener.invert(analysis)
+    transfers = np.broadcast_to(operator.transfer, analysis.prior.shape)
+    for channel, measured in enumerate(to_planes(measurement.image)):  # one at a time, for a third of the memory
+        scene[channel] = solve_positive(
+            measured, operator.window, transfers[channel], analysis.prior[channel], scene[channel], _ITERATIONS
+        )
+    return wiener.crop(scene)
