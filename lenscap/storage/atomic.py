@@ -1,9 +1,12 @@
 """Files that appear whole or not at all."""
 
+import glob
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+from lenscap.storage.disk import DiskFile, sync_folder
 
 
 @contextmanager
@@ -13,11 +16,19 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        with closing(DiskFile(scratch)) as file:
+            file.sync()
         scratch.replace(path)
+        sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch(path: Path) -> None:
+    """Remove what a killed `replacing` left. Only for the holder of the file's lock."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        if scratch.name[len(path.name) + 2 : -len(".tmp")].isdigit():
+            scratch.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """The root attributes that mark an HDF5 file as lenscap's."""
 
+from numbers import Integral
 from pathlib import Path
 
 import h5py
@@ -15,7 +16,7 @@ def write_header(group: h5py.Group, kind: str) -> None:
 
 def read_kind(group: h5py.Group, path: Path) -> str:
     """Such as `capture` or `calibration`. Refuses a foreign file, and one from a newer lenscap."""
-    if "format_version" not in group.attrs or "kind" not in group.attrs:
+    if not isinstance(group.attrs.get("format_version"), Integral) or "kind" not in group.attrs:
         raise LenscapError(f"{path} is an HDF5 file that lenscap did not write. Give a capture or calibration file.")
     if (version := group.attrs["format_version"]) > FORMAT_VERSION:
         raise LenscapError(

@@ -1,0 +1,174 @@
+"""Collecting a dataset into a capture file, or going on with one."""
+
+import itertools
+import re
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lenscap.calibration.file import fingerprint
+from lenscap.calibration.record import Calibration
+from lenscap.capture.budget import Budget, check_space, estimate
+from lenscap.capture.datasets import Dataset
+from lenscap.capture.faults import Fault
+from lenscap.capture.file import Capture, open_capture
+from lenscap.capture.layout import create_capture
+from lenscap.capture.plan import Plan
+from lenscap.capture.runner import Observer, Runner
+from lenscap.capture.summary import verify
+from lenscap.capture.watch import Watch
+from lenscap.capture.writer import CaptureWriter
+from lenscap.errors import LenscapError
+from lenscap.rig.frame import Sensor
+from lenscap.rig.local import check_exposure
+from lenscap.rig.protocols import Rig
+from lenscap.storage.atomic import remove_scratch
+from lenscap.storage.journal import claim
+
+
+@dataclass(frozen=True)
+class Options:
+    gain: float = 1.0
+    allow_clipping: bool = False
+    verify: bool = False  # read the stored frames first, and retake those that fail their checksum
+
+
+def collect(
+    rig: Rig,
+    calibration: Calibration,
+    dataset: Dataset,
+    exposures_s: tuple[float, ...],
+    out: Path,
+    options: Options | None = None,
+    observer: Observer | None = None,
+) -> None:
+    """Take every scene at every exposure into `out`, or only those that it lacks.
+
+    On return the file is complete, unless the observer asked to stop. A bench that stays wrong raises `RigFault`.
+    """
+    options, observer = options or Options(), observer or Observer()
+    calibration.check_fits(rig)
+    _check_request(out, exposures_s, rig.sensor)
+    out = out.resolve() if out.is_symlink() else out
+    out.parent.mkdir(parents=True, exist_ok=True)
+    journal = claim(out, patience_s=1)
+    if journal is None:
+        raise LenscapError(f"Another `lenscap collect` is writing {out}. Let it finish, or choose another --out.")
+    with ExitStack() as stack:
+        stack.callback(journal.release)
+        watch = Watch(calibration)
+        plan = preview(calibration, dataset, exposures_s, out, options, observer, watch)
+        if not out.exists():
+            remove_scratch(out)
+            create_capture(
+                out,
+                plan,
+                dataset,
+                calibration,
+                rig.settings,
+                lambda done: observer.progress("Storing scenes", done, plan.scenes),
+            )
+            stack.callback(_remove_if_empty, out)
+        capture = stack.enter_context(open_capture(out))
+        damaged = verify(capture) if options.verify else []
+        if capture.complete and not damaged:
+            return
+        observer.progress("Capturing", len(capture.rows), plan.frames)
+        writer = CaptureWriter(journal, lambda stored: observer.progress("Capturing", stored, plan.frames))
+        stack.enter_context(closing(writer))
+        runner = Runner(rig, capture, writer, watch, observer, options.allow_clipping)
+        runner.reject(damaged, Fault.DAMAGED)
+        runner.run()
+
+
+def preview(
+    calibration: Calibration,
+    dataset: Dataset,
+    exposures_s: tuple[float, ...],
+    out: Path,
+    options: Options,
+    observer: Observer,
+    watch: Watch | None = None,
+) -> Plan:
+    """Say what is to be done, and make every refusal that needs no rig, the quick ones first. Changes nothing."""
+    _check_request(out, exposures_s, calibration.sensor)
+    plan = Plan(dataset=dataset.name, fingerprint="", scenes=len(dataset), exposures_s=exposures_s, gain=options.gain)
+    stored, earlier = None, None
+    if out.exists():
+        with _existing(out) as capture:
+            stored, earlier = len(capture.rows), capture.plan
+            same = fingerprint(capture.calibration) == fingerprint(calibration)
+        difference = earlier.difference(plan.model_copy(update={"fingerprint": earlier.fingerprint}))
+        _refuse(out, difference or (None if same else "another calibration"))
+    budget = estimate(dataset, exposures_s, calibration.sensor, calibration.settle_s, stored)
+    observer.say(_announcement(out, plan, budget, stored))
+    check_space(out, budget)
+
+    counter = itertools.count(1)
+    content = dataset.check(lambda: observer.progress("Checking scenes", next(counter), plan.scenes))
+    plan = plan.model_copy(update={"fingerprint": content})
+    if earlier:
+        _refuse(out, earlier.difference(plan))
+    elif not options.allow_clipping:
+        _refuse_clipping(watch or Watch(calibration), dataset, plan)
+    return plan
+
+
+def default_path(dataset: str, exposures_s: tuple[float, ...], *choices: str | None) -> Path:
+    """Such as `LOLv2-0.3-0.7s-x5.h5`: the same command finds it again, and most others get their own."""
+    first, last = f"{exposures_s[0]:g}", f"{exposures_s[-1]:g}"
+    exposures = f"{first}s" if len(exposures_s) == 1 else f"{first}-{last}s-x{len(exposures_s)}"
+    words = [dataset[:60], *(choice.lower()[:20] for choice in choices if choice), exposures]
+    return Path(re.sub(r"[^\w.-]+", "_", "-".join(words)).lstrip(".-") + ".h5")
+
+
+def _check_request(out: Path, exposures_s: tuple[float, ...], sensor: Sensor) -> None:
+    if out.is_dir():
+        raise LenscapError(f"{out} is a folder. Give --out a file, such as {out / 'capture.h5'}.")
+    for exposure_s in exposures_s:
+        check_exposure(exposure_s, sensor)
+
+
+def _existing(out: Path) -> closing[Capture]:
+    try:
+        return closing(Capture(out))
+    except LenscapError as error:
+        raise LenscapError(f"{out} exists and cannot be resumed, so choose another --out. {error}") from error
+
+
+def _refuse(out: Path, difference: str | None) -> None:
+    if difference:
+        raise LenscapError(
+            f"{out} was collected with {difference}, so it cannot be resumed with this command. "
+            "Repeat the command that began it, or choose another --out."
+        )
+
+
+def _announcement(out: Path, plan: Plan, budget: Budget, stored: int | None) -> str:
+    if stored is None:
+        exposures = ", ".join(f"{exposure_s:g}" for exposure_s in plan.exposures_s)
+        return f"{plan.scenes} scenes of {plan.dataset} at {exposures} s into {out}: {budget}."
+    if not budget.frames:
+        return f"{out} already holds all {plan.frames} frames."
+    return f"Resuming {out}, which holds {stored} of {plan.frames} frames. Still to take: {budget}."
+
+
+def _refuse_clipping(watch: Watch, dataset: Dataset, plan: Plan) -> None:
+    wanted_s = max(plan.exposures_s)
+    if wanted_s * plan.gain <= watch.longest_exposure_s(None):
+        return
+    limits_s = [watch.longest_exposure_s(dataset.load(index).image) / plan.gain for index in range(len(dataset))]
+    if clipping := sum(limit_s < wanted_s for limit_s in limits_s):
+        raise LenscapError(
+            f"{clipping} of {plan.scenes} scenes would clip the sensor at {wanted_s:g} s, "
+            f"worst of all {dataset.names[limits_s.index(min(limits_s))]}. "
+            f"Keep the exposure under {0.99 * min(limits_s):.3g} s, or add --allow-clipping."
+        )
+
+
+def _remove_if_empty(out: Path) -> None:
+    """A new file whose first check failed would only stand in the way of the next calibration."""
+    with open_capture(out) as capture:
+        empty = not len(capture.valid)
+    if empty:
+        out.unlink()

@@ -1,0 +1,161 @@
+"""Reading a capture file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import h5py
+import numpy as np
+
+from lenscap.calibration.file import read_calibration, read_sensor
+from lenscap.capture.datasets import Scene
+from lenscap.capture.faults import cause
+from lenscap.capture.layout import CHECK_COLUMNS, FRAME_COLUMNS, KIND
+from lenscap.capture.plan import Plan, Step
+from lenscap.errors import LenscapError
+from lenscap.rig.frame import Frame, Metadata
+from lenscap.storage.images import checksum
+from lenscap.storage.reading import open_file
+
+T = TypeVar("T")
+_DAMAGE = (OSError, KeyError, ValueError, RuntimeError)  # what h5py raises, by the part that is broken
+
+
+@dataclass(frozen=True)
+class Check:
+    """A black screen or the reference pattern, taken during a run."""
+
+    pattern: str  # "black" or "reference"
+    after_rows: int  # how many rows of frames came before it
+    unix_s: float
+    level_dn: float  # the mean above black
+    expected_dn: float
+    fault: str  # empty if it passed
+    pose: tuple[float, ...]  # a reference against the calibration; see `Pose`
+
+
+@dataclass(frozen=True)
+class Retake:
+    """A row that was not trusted, so that its frame was or will be taken again."""
+
+    row: int
+    scene_index: int
+    planned_exposure_s: float
+    fault: str
+
+    @property
+    def cause(self) -> str:
+        return cause(self.fault)
+
+
+class Capture:
+    """The rows that a file had when it was opened. Arrays run over all rows, and `rows` lists those that count."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._opened = ExitStack()
+        self._file = self._opened.enter_context(open_file(path, KIND))
+        try:
+            self._read(self._load, "The index")
+        except BaseException:
+            self.close()
+            raise
+
+    def _load(self, file: h5py.File) -> None:
+        self.sensor, self.simulated = read_sensor(file)
+        self.calibration = read_calibration(file["calibration"])
+        self.plan = Plan.model_validate_json(file.attrs["plan"])
+        self.scene_names: list[str] = list(file["scenes/name"].asstr()[()])
+        self.has_targets, self.has_masks = "scenes/target" in file, "scenes/mask" in file
+
+        frames = _read_columns(file["frames"], list(FRAME_COLUMNS))
+        self.valid: np.ndarray = frames["valid"] == 1
+        self.rows = np.flatnonzero(self.valid)
+        self.scene_index, self.planned_exposure_s = frames["scene"], frames["planned_exposure_s"]
+        self.exposure_s, self.gain = frames["exposure_s"], frames["gain"]
+        self.timestamp_ns, self.unix_s = frames["timestamp_ns"], frames["unix_s"]
+        self.level_dn, self.expected_dn = frames["level_dn"], frames["expected_dn"]  # means above black
+        self.clipped = frames["clipped"]  # as a share of the photosites
+        self.retakes = [
+            Retake(row, *self.step(row), fault.decode()) for row, fault in enumerate(frames["fault"]) if fault
+        ]
+
+        checks = _read_columns(file["checks"], list(CHECK_COLUMNS))
+        self.checks = [
+            Check(
+                pattern.decode(),
+                int(checks["after_rows"][row]),
+                *(float(checks[name][row]) for name in ("unix_s", "level_dn", "expected_dn")),
+                checks["fault"][row].decode(),
+                tuple(checks["pose"][row].tolist()),
+            )
+            for row, pattern in enumerate(checks["pattern"])
+            if pattern
+        ]
+
+    @property
+    def checked_rows(self) -> int:
+        """How many rows came before the last check that passed."""
+        return max((check.after_rows for check in self.checks if not check.fault), default=0)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned frame is valid, with a check after it."""
+        return len(self.rows) == self.plan.frames and bool(self.rows[-1] < self.checked_rows)
+
+    def step(self, row: int) -> Step:
+        return Step(int(self.scene_index[row]), float(self.planned_exposure_s[row]))
+
+    def frame(self, row: int) -> Frame:
+        raw = self._read(lambda file: _read_raw(file["frames"], row), f"Row {row}")
+        exposure_s, gain, timestamp_ns = float(self.exposure_s[row]), float(self.gain[row]), int(self.timestamp_ns[row])
+        return Frame(raw, Metadata(exposure_s, gain, timestamp_ns, self.sensor.readout_s))
+
+    def scene(self, index: int) -> Scene:
+        def read(file: h5py.File) -> Scene:
+            scenes = file["scenes"]
+            return Scene(
+                name=self.scene_names[index],
+                image=scenes["image"][index],
+                target=scenes["target"][index] if self.has_targets else None,
+                mask=scenes["mask"][index] if self.has_masks else None,
+                split=scenes["split"].asstr()[index] if "split" in scenes else "",
+            )
+
+        return self._read(read, f"Scene {index}")
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _read(self, read: Callable[[h5py.File], T], part: str) -> T:
+        try:
+            return read(self._file)
+        except _DAMAGE:
+            # A running `collect` may have rearranged the index under us. Rows never move, so look again.
+            self._opened.close()
+            self._file = self._opened.enter_context(open_file(self.path, KIND))
+        try:
+            return read(self._file)
+        except _DAMAGE as error:
+            raise LenscapError(f"{part} of {self.path} is damaged ({error}). Copy the file again.") from error
+
+
+@contextmanager
+def open_capture(path: Path) -> Iterator[Capture]:
+    with closing(Capture(path)) as capture:
+        yield capture
+
+
+def _read_columns(group: h5py.Group, names: list[str]) -> dict[str, np.ndarray]:
+    columns = {name: group[name][()] for name in names}
+    rows = min(map(len, columns.values()))  # they differ while a writer is adding one
+    return {name: column[:rows] for name, column in columns.items()}
+
+
+def _read_raw(group: h5py.Group, row: int) -> np.ndarray:
+    raw = group["raw"][row]
+    if checksum(raw) != group["crc32"][row]:
+        raise ValueError("its checksum does not match")
+    return raw

@@ -1,0 +1,162 @@
+"""Judging frames against what the calibration predicts."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lenscap.calibration.exposure import CLIPPED, range_dn
+from lenscap.calibration.record import Calibration
+from lenscap.capture.faults import Fault
+from lenscap.capture.prediction import Predictor
+from lenscap.capture.reference import Pose, Reference
+from lenscap.imaging.colour import from_picture
+from lenscap.rig.frame import Frame
+
+_TILES = (16, 12)  # across and down
+_SIGMAS = 6
+_CLIPPED_SHARE = 1e-4  # fewer photosites than this are hot pixels that the calibration did not meet
+# How far the background may stray: by shares of a white scene, of itself and of the sensor's range.
+_OF_WHITE, _OF_BACKGROUND, _OF_RANGE = 0.0025, 0.1, 0.0002
+# Monitors' tone curves lie between sRGB raised to these powers, which is a gamma of about 2.1 to 2.45.
+_TONES = (1.12, 0.95)
+_TOLERANCE = 0.06
+
+
+@dataclass(frozen=True)
+class _Limits:
+    motion_px: float
+    detail: float  # the least share that must remain
+    brightness: float
+
+
+# The calibration is a model, and fits a real bench only so well. A file's first check is a measurement.
+_FROM_CALIBRATION = _Limits(motion_px=2, detail=0.4, brightness=0.1)
+_FROM_FIRST_CHECK = _Limits(motion_px=0.75, detail=0.8, brightness=0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A frame, with what was found in it."""
+
+    frame: Frame
+    level_dn: float  # the mean above black
+    expected_dn: float
+    clipped: float  # as a share of the photosites
+    fault: Fault | None = None
+    error: float = 0  # the worst tile's, beyond noise and tone curve, as a share of its light
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """On a check."""
+
+    black: Reading
+    reference: Reading
+    pose: Pose
+    fault: Fault | None
+
+
+class Watch:
+    def __init__(self, calibration: Calibration) -> None:
+        self._sensor, self._hot_pixels = calibration.sensor, calibration.dark.hot_pixels
+        self.predictor = Predictor(calibration)
+        self.reference = Reference(self.predictor)
+        self.first_pose: Pose | None = None
+        self.tolerance = _TOLERANCE
+        self._brightness = np.ones(3)  # at the last good check
+        self._background = _tiles(self.predictor.background)
+        self._picture: np.ndarray | None = None
+        self._bounds: list[np.ndarray] = []
+
+    def check_exposure_s(self, wanted_s: float) -> float:
+        """An exposure near `wanted_s` at which the reference is well above the noise and well under clipping."""
+        full_s = range_dn(self._sensor) / float((self.reference.rate + self.predictor.background).max())
+        exposure_s = round(float(np.clip(min(wanted_s, 1.0), 0.015 * full_s, 0.6 * full_s)), 6)
+        return float(np.clip(exposure_s, self._sensor.min_exposure_s, self._sensor.max_exposure_s))
+
+    def longest_exposure_s(self, picture: np.ndarray | None) -> float:
+        """At gain 1, before this picture clips; None stands for a white one. It leaves room for shot noise."""
+        rate = self.predictor.white if picture is None else self.predictor.rate(from_picture(picture))
+        return 0.9 * range_dn(self._sensor) / max(float((rate + self.predictor.background).max()), 1e-6)
+
+    def judge_frame(self, frame: Frame, picture: np.ndarray) -> Reading:
+        if picture is not self._picture:
+            scene = from_picture(picture)
+            self._picture, self._bounds = picture, [self.predictor.rate(scene**tone) for tone in (*_TONES, 1)]
+        scale = _scale(frame)
+        dimmest, brightest, likeliest = (rate * (scale * self._brightness).astype(np.float32) for rate in self._bounds)
+        signal = self.predictor.signal(frame)
+        light = _tiles(signal) - self._background * scale
+        # Tiles that reach the top of the range may fall short of any prediction.
+        saturating = _tiles((brightest + self.predictor.background * scale > 0.85 * range_dn(self._sensor)) * 1.0) > 0
+        low, high = np.where(saturating, np.minimum(light, 0), _tiles(dimmest)), _tiles(brightest)
+        slack, weight = self._slack_dn(frame, high), high + 0.25 * high.max() + 1e-6
+        over, under = float(((light - high - slack) / weight).max()), float(((low - light - slack) / weight).max())
+
+        clipped, fault = self._clipped(frame), None
+        if max(over, under) > self.tolerance:
+            fault = Fault.STRAY_LIGHT if under <= 0 and (light - high).min() > 0 else Fault.MISMATCH
+            fault = Fault.NO_PICTURE if light.mean() < 0.1 * low.mean() else fault
+        expected_dn = float((likeliest + self.predictor.background * scale).mean())
+        return Reading(frame, float(signal.mean()), expected_dn, clipped, fault, max(over, under))
+
+    def judge_check(self, black: Frame, reference: Frame) -> Verdict:
+        predictor = self.predictor
+        dark, lit = predictor.signal(black), predictor.signal(reference)
+        pose = self.reference.pose(lit / _scale(reference) - dark / _scale(black))
+        stray_dn = _tiles(dark) - self._background * _scale(black)
+        slack_dn = self._slack_dn(black, np.zeros_like(stray_dn))
+        fault: Fault | None
+        if (lit / _scale(reference) - predictor.background).mean() < 0.1 * self.reference.rate.mean():
+            fault = Fault.NO_PICTURE
+        elif (stray_dn > slack_dn).any():
+            fault = Fault.STRAY_LIGHT
+        else:
+            variance = sum(predictor.variance(signal, black.metadata.gain) for signal in (dark, lit))
+            noise_px = self.reference.noise_px(np.asarray(variance) / _scale(reference) ** 2)
+            fault = _compare(pose, Pose(), _FROM_CALIBRATION, noise_px)
+            fault = fault or _compare(pose, self.first_pose or pose, _FROM_FIRST_CHECK, noise_px * 2**0.5)
+            fault = fault or (Fault.DARKER_ROOM if (stray_dn < -slack_dn).any() else None)
+        if not fault:
+            self.first_pose, self._brightness = self.first_pose or pose, pose.brightness
+
+        def reading(frame: Frame, signal: np.ndarray, rate: np.ndarray) -> Reading:
+            return Reading(frame, float(signal.mean()), float(rate.mean()) * _scale(frame), self._clipped(frame), fault)
+
+        background = predictor.background
+        return Verdict(
+            reading(black, dark, background), reading(reference, lit, background + self.reference.rate), pose, fault
+        )
+
+    def _slack_dn(self, frame: Frame, light_dn: np.ndarray) -> np.ndarray:
+        """What noise and a drifting background may add to each tile, or take from it."""
+        gain, scale = frame.metadata.gain, _scale(frame)
+        pixels = self.predictor.white[..., 0].size / (_TILES[0] * _TILES[1])
+        noise_dn = np.sqrt(self.predictor.variance(light_dn + self._background * scale, gain) / pixels)
+        drift = _OF_WHITE * self.predictor.white.max() + _OF_BACKGROUND * np.abs(self._background)
+        return _SIGMAS * noise_dn + drift * scale + _OF_RANGE * range_dn(self._sensor) * gain
+
+    def _clipped(self, frame: Frame) -> float:
+        top = int(self._sensor.black_level + CLIPPED * range_dn(self._sensor))
+        hot = frame.raw[self._hot_pixels[:, 0], self._hot_pixels[:, 1]]
+        share = (np.count_nonzero(frame.raw >= top) - np.count_nonzero(hot >= top)) / frame.raw.size
+        return float(share) if share > _CLIPPED_SHARE else 0.0
+
+
+def _compare(pose: Pose, earlier: Pose, limits: _Limits, noise_px: float) -> Fault | None:
+    change = pose.brightness / earlier.brightness
+    detail = pose.detail / earlier.detail
+    if change.min() > 1 + limits.brightness and abs(detail - 1) < limits.brightness / 2:
+        return Fault.STRAY_LIGHT  # more light and no more detail: it came on between the two frames
+    if pose.distance_px(earlier) > limits.motion_px + 3 * noise_px or detail < limits.detail * min(change.mean(), 1):
+        return Fault.MOVED
+    return Fault.BRIGHTNESS if np.abs(change - 1).max() > limits.brightness else None
+
+
+def _scale(frame: Frame) -> float:
+    return frame.metadata.exposure_s * frame.metadata.gain
+
+
+def _tiles(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, _TILES, interpolation=cv2.INTER_AREA)
