@@ -6,27 +6,65 @@ from pathlib import Path
 from lenscap.errors import LenscapError
 from lenscap.rig.protocols import Prompt, Rig
 from lenscap.rig.settings import RigSettings, read_settings
-from lenscap.rig.sim.devices import Simulator
+from lenscap.rig.tether.address import Address
 
-_BOARD_MODEL = Path("/proc/device-tree/model")
+BOARD_MODEL = Path("/proc/device-tree/model")
+
+
+def board() -> str | None:
+    """The model of Raspberry Pi that this is, if it is one."""
+    model = BOARD_MODEL.read_text(errors="replace").strip("\0\n") if BOARD_MODEL.exists() else ""
+    return model if "Raspberry Pi" in model else None
 
 
 def choose_rig(name: str | None) -> RigSettings:
     """The rig that `--rig` names, else `LENSCAP_RIG`, else `./rig.toml`, else the one that this machine suggests."""
-    name = name or os.environ.get("LENSCAP_RIG")
+    if name is not None and not name.strip():  # an unset shell variable, most likely
+        raise LenscapError("`--rig` is empty. Give `sim`, `pi`, `ssh://user@host` or the path of a rig file.")
+    name = (name or os.environ.get("LENSCAP_RIG", "")).strip()
     if not name:
-        if Path("rig.toml").exists():
-            return read_settings(Path("rig.toml"))
-        name = "pi" if _BOARD_MODEL.exists() and b"Raspberry Pi" in _BOARD_MODEL.read_bytes() else "sim"
+        if os.path.lexists("rig.toml"):  # a broken link is an error, not a reason to simulate
+            return _read(Path("rig.toml"))
+        name = "pi" if board() else "sim"
     if name.lower() in ("sim", "pi"):
         return RigSettings.model_validate({"kind": name.lower()})
-    if not Path(name).exists():
-        raise LenscapError(f"There is no rig `{name}`. Give `sim`, `pi` or the path of a rig file.")
-    return read_settings(Path(name))
+    if name.lower().startswith("ssh:"):
+        Address.parse(name)
+        return RigSettings(kind="ssh", host=name.split("://")[-1])
+    path = Path(os.path.expanduser(name))  # noqa: PTH111, since Path's own raises for an unknown user
+    if not path.exists():
+        raise LenscapError(
+            f"There is no rig `{name}`. Give `sim`, `pi`, `ssh://user@host` or the path of a rig file, "
+            "in `--rig` or LENSCAP_RIG."
+        )
+    return _read(path)
+
+
+def _read(path: Path) -> RigSettings:
+    settings = read_settings(path)
+    if (settings.kind == "ssh") != bool(settings.host):
+        raise LenscapError(f'{path}: give `kind = "ssh"` and a `host`, such as "pi@raspberrypi.local", together.')
+    if settings.host:
+        Address.parse(settings.host)
+        if tables := sorted(settings.model_fields_set - {"kind", "host"}):
+            raise LenscapError(
+                f"{path}: a tethered rig is set up on the Pi, so `[{tables[0]}]` would have no effect here. "
+                "Move it to the Pi's own rig.toml."
+            )
+    return settings
 
 
 def open_rig(settings: RigSettings, prompt: Prompt, watched: bool = False) -> Rig:
     """Open the devices. A simulated rig never prompts, and runs in real time only if it is `watched`."""
+    # Each kind is imported when wanted, which spares a Pi the simulator's memory and a laptop the Pi's drivers.
     if settings.kind == "sim":
+        from lenscap.rig.sim.devices import Simulator
+
         return Simulator(settings, real_time=watched).rig()
-    raise LenscapError("This version has no driver for the Pi's camera. Use `--rig sim`.")
+    if settings.kind == "ssh":
+        from lenscap.rig.tether.client import TetheredRig
+
+        return TetheredRig(Address.parse(settings.host or ""), prompt, watched)
+    from lenscap.rig.pi.rig import open_pi_rig
+
+    return open_pi_rig(settings, prompt)

@@ -1,0 +1,1 @@
+"""A rig on another machine, reached through the system's `ssh`."""

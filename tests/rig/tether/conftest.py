@@ -1,0 +1,1 @@
+from tests.rig.tether.sshd import sshd  # noqa: F401
