@@ -1,0 +1,80 @@
+"""`lenscap infer live`."""
+
+import signal
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lenscap.cli.common import DEFAULT_CALIBRATION, MODEL_HELP, CalibrationOption, RigOption, opened_rig, stderr, stdout
+from lenscap.errors import LenscapError
+
+
+def live(
+    model: Annotated[str | None, typer.Option(metavar="M", help=f"{MODEL_HELP} The page can change it.")] = None,
+    frames: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after reconstructing N frames.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free port.")] = 8765,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Beyond this machine, it takes a token.")
+    ] = "127.0.0.1",
+    exposure: Annotated[str, typer.Option(metavar="E", help="Seconds, such as 0.5 or 500ms.")] = "0.5",
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR|ZIP", help="The pictures for the screen. Else the samples.")
+    ] = None,
+    data_root: Annotated[Path | None, typer.Option(help="Where to look for a dataset given by name.")] = None,
+    subset: Annotated[str | None, typer.Option(help="The part of the dataset, such as synthetic or real.")] = None,
+    black: Annotated[bool, typer.Option("--black", help="Leave the screen black.")] = False,
+    snapshots: Annotated[Path, typer.Option(metavar="DIR", help="Where the page saves snapshots.")] = Path("snapshots"),
+    calibration: CalibrationOption = DEFAULT_CALIBRATION,
+    rig: RigOption = None,
+) -> None:
+    """Reconstruct what the camera sees, on a page in the browser. Ctrl-C stops it."""
+    from lenscap.calibration.file import load_calibration
+    from lenscap.capture.datasets import open_dataset
+    from lenscap.inference.live.access import listen, parse_address, token_for
+    from lenscap.inference.live.exposure import parse_exposure
+    from lenscap.inference.live.models import Models
+    from lenscap.inference.live.server import LiveServer
+    from lenscap.inference.live.slides import SlideShow
+    from lenscap.inference.live.stream import LiveStream
+    from lenscap.inference.methods import DEFAULT_METHOD
+    from lenscap.rig.local import check_exposure
+
+    exposure_s, address = parse_exposure(exposure), parse_address(host)
+    if black and (dataset or subset):
+        raise LenscapError("--black leaves the screen empty, and --dataset puts pictures on it. Give one of them.")
+    if any(path.exists() and not path.is_dir() for path in (snapshots, *snapshots.parents)):
+        raise LenscapError(f"{snapshots} cannot be a folder, because a file is in its way. Choose another --snapshots.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` too closes the rig
+
+    with ExitStack() as opened:
+        # All that can be refused comes before the camera opens.
+        listener = opened.enter_context(listen(address, port))
+        calibrated = load_calibration(calibration)
+        check_exposure(exposure_s, calibrated.sensor)
+        models = Models(model or DEFAULT_METHOD, calibrated)
+        scenes = None if black else opened.enter_context(closing(open_dataset(dataset or "samples", data_root, subset)))
+        for note in scenes.notes if scenes else ():
+            stderr.print(note)
+        slides = SlideShow(scenes)
+
+        stream = LiveStream(opened.enter_context(opened_rig(rig, watched=True)), calibrated, models, slides, exposure_s)
+        token = token_for(address)
+        server = opened.enter_context(LiveServer(stream, listener, snapshots, token))
+        try:
+            stdout.print(f"Open {server.url} in a browser. Ctrl-C stops.")
+            if token:
+                stderr.print("Whoever has that address controls the camera, and the link is not encrypted.")
+            stream.run(frames)
+        except KeyboardInterrupt:
+            pass
+
+    last = stream.result
+    done = last.number if last else 0
+    simulated = " simulated" if stream.rig.simulated else ""
+    skipped = f", and skipped {last.captured.number - done} to keep up" if last and last.captured.number > done else ""
+    stdout.print(f"Reconstructed {done}{simulated} frame{'s' * (done != 1)}{skipped}.")
+    if frames and done < frames:
+        stderr.print(f"Interrupted before the {frames} frames that were asked for.")
+        raise typer.Exit(130)

@@ -1,0 +1,1 @@
+"""The live view: camera to browser page, newest frame only."""

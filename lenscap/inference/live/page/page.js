@@ -1,0 +1,171 @@
+// Puts lenscap's panels on the page, and sends it what the user asks for. All text goes in as text, never as markup.
+
+import { drawHistogram } from "./histogram.js";
+import { Link } from "./link.js";
+
+const $ = (id) => document.getElementById(id);
+const rounded = (value, digits) => Number(value.toPrecision(digits));
+const duration = (s, digits = 3) => (s < 1 ? `${rounded(s * 1000, digits)} ms` : `${rounded(s, digits)} s`);
+const rate = (hz) => (hz === null ? "–" : `${hz.toFixed(hz < 1 ? 2 : 1)} fps`);
+
+let settings, raw, result;
+let connected = false;
+let farewell = null; // the reason that lenscap gave for ending; empty if all was well
+const refusals = { exposure: "", model: "" };
+
+function say(id, text, problem = false) {
+  if ($(id).textContent !== text) $(id).textContent = text;
+  $(id).classList.toggle("problem", problem);
+}
+
+function show(id, picture) {
+  if ($(id).src !== picture) $(id).src = picture;
+  $(id).hidden = false;
+}
+
+function showState() {
+  const state = !connected ? "Stopped" : link.paused ? "Paused" : "Live";
+  document.body.dataset.state = state;
+  say("state", state);
+  say("pause", link.paused ? "Resume" : "Pause");
+  $("pause").setAttribute("aria-pressed", link.paused);
+  document.querySelector("main").inert = !connected;
+}
+
+// Under each control: why a change was refused, or that it has not reached the picture yet.
+function showProgress() {
+  if (!settings) return;
+  const exposing = raw && !link.paused && raw.asked_s !== settings.exposure_s;
+  const exposureNote = exposing ? `Waiting for a frame at ${duration(settings.exposure_s)}…` : "";
+  say("exposure-message", refusals.exposure || exposureNote, Boolean(refusals.exposure));
+  const problem = refusals.model || settings.model_problem;
+  const loading = result && !link.paused && result.model !== settings.model;
+  say("model-message", problem || (loading ? `Waiting for ${settings.model}…` : ""), Boolean(problem));
+}
+
+function showExposure() {
+  $("exposure").value = duration(settings.exposure_s, 6);
+}
+
+function modelButton(name) {
+  const button = document.createElement("button");
+  button.value = button.title = name;
+  button.textContent = name.split(/[\\/]/).pop();
+  button.onclick = () => link.send("model", name);
+  return button;
+}
+
+const link = new Link({
+  opened() {
+    connected = true;
+    farewell = null;
+    link.paused = false; // a new connection knows nothing of the picture that is on the page
+    say("page-message", "");
+    $("snapshot").disabled = false;
+    showState();
+  },
+
+  closed() {
+    connected = false;
+    const plain = farewell === null ? "There is no connection to lenscap." : "The live view has ended.";
+    say("page-message", farewell || `${plain} This page will go on when it is back.`, Boolean(farewell));
+    showState();
+  },
+
+  ended(panel) {
+    farewell = panel.text;
+  },
+
+  settings(panel) {
+    const before = settings;
+    settings = panel;
+    say("sensor", panel.sensor);
+    $("simulated").hidden = !panel.simulated;
+    $("screen-figure").hidden = $("psnr-reading").hidden = !panel.slides;
+    $("hold").setAttribute("aria-pressed", panel.held);
+    say("latency-note", panel.shares_clock ? "readout to page" : "arrival to page, without the tether");
+    if (String(before?.models) !== String(panel.models)) $("models").replaceChildren(...panel.models.map(modelButton));
+    for (const button of $("models").children) button.setAttribute("aria-pressed", button.value === panel.model);
+    if (before?.exposure_s !== panel.exposure_s) showExposure();
+    showProgress();
+  },
+
+  raw(panel) {
+    raw = panel;
+    show("raw", panel.picture);
+    say("raw-caption", `#${panel.frame} · brightened ×${rounded(panel.brightened, 2)}`);
+    say("peak", `peak at ${Math.round(100 * panel.peak)} % of the range`);
+    const warning = `${rounded(100 * panel.clipped_share, 2)} % clipped. Shorten the exposure.`;
+    const calm = panel.clipped ? `Stray photosites clipped: ${panel.clipped}.` : "Nothing is clipped.";
+    say("clipping", panel.overexposed ? warning : calm, panel.overexposed);
+    say("rate-note", `camera ${rate(panel.rate_hz)}`);
+    drawHistogram($("histogram"), panel);
+    showProgress();
+  },
+
+  result(panel) {
+    result = panel;
+    show("result", panel.picture);
+    say("result-caption", `#${panel.frame} · ${duration(panel.exposure_s)} · ${panel.model}`);
+    say("rate", rate(panel.rate_hz));
+    say("inference", duration(panel.inference_s, 2));
+    say("inference-note", `${panel.skipped} of ${panel.frame} skipped`);
+    if (panel.slide) {
+      show("screen", panel.slide.picture);
+      say("screen-caption", panel.slide.label);
+      $("screen-caption").title = panel.slide.label;
+      say("psnr", `${panel.psnr_db.toFixed(1)} dB`);
+    }
+    showProgress();
+  },
+
+  latency(panel) {
+    say("latency", duration(panel.latency_s, 2));
+  },
+
+  reply({ to, ok, text }) {
+    if (to in refusals) {
+      refusals[to] = text;
+      showProgress();
+    } else if (to === "snapshot") {
+      $("snapshot").disabled = false;
+      say("snapshot-message", text, !ok);
+    } else {
+      say("page-message", text, !ok);
+    }
+  },
+});
+
+function scaleExposure(factor) {
+  const [least, most] = settings.exposure_range_s;
+  // Just inside the camera's range, so that rounding cannot leave it.
+  const exposure_s = Math.min(Math.max(settings.exposure_s * factor, least * 1.001), most * 0.999);
+  link.send("exposure", `${rounded(exposure_s, 4)}s`);
+}
+
+$("exposure-form").onsubmit = (event) => {
+  event.preventDefault();
+  link.send("exposure", $("exposure").value);
+};
+$("halve").onclick = () => scaleExposure(0.5);
+$("double").onclick = () => scaleExposure(2);
+$("previous").onclick = () => link.send("slides", "previous");
+$("next").onclick = () => link.send("slides", "next");
+$("hold").onclick = () => link.send("slides", settings.held ? "play" : "hold");
+$("pause").onclick = () => {
+  link.paused = !link.paused;
+  showState();
+};
+$("snapshot").onclick = () => {
+  $("snapshot").disabled = true;
+  say("snapshot-message", "Saving…");
+  link.send("snapshot");
+};
+
+const KEYS = { s: "snapshot", p: "pause", h: "hold", "-": "halve", "+": "double", arrowleft: "previous", arrowright: "next" };
+document.addEventListener("keydown", (event) => {
+  const button = $(KEYS[event.key.toLowerCase()]);
+  const meantElsewhere = event.target === $("exposure") || event.ctrlKey || event.metaKey || event.altKey;
+  if (button && connected && !meantElsewhere && !event.repeat) button.click();
+});
+addEventListener("resize", () => raw && drawHistogram($("histogram"), raw));

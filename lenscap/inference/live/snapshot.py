@@ -1,0 +1,103 @@
+"""Saving one moment of the live view: the picture, and its raw frame as a capture file of one row."""
+
+import json
+import shutil
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from lenscap.capture.datasets.dataset import Dataset, Entry
+from lenscap.capture.layout import create_capture
+from lenscap.capture.plan import Plan, Step
+from lenscap.capture.watch import Watch
+from lenscap.capture.writer import CaptureWriter
+from lenscap.errors import LenscapError
+from lenscap.imaging.files import encode_picture
+from lenscap.imaging.pictures import SCENE_SHAPE
+from lenscap.imaging.sheet import mark_simulated
+from lenscap.inference.live.stream import Captured, LiveStream, Result
+from lenscap.storage.atomic import write_bytes
+from lenscap.storage.journal import claim
+
+
+class _OnePicture:
+    """A dataset's source that holds just what the screen showed."""
+
+    def __init__(self, picture: np.ndarray) -> None:
+        self.paths = ["shown.png"]
+        self._picture = picture
+
+    def read(self, path: str) -> bytes:
+        return encode_picture(self._picture)
+
+    def close(self) -> None:
+        pass
+
+
+def save_snapshot(root: Path, stream: LiveStream, result: Result) -> Path:
+    """Write a new folder under `root`, and return it. A failure leaves no part of it behind."""
+    now = datetime.now().astimezone()
+    try:
+        folder = _new_folder(root, f"{now:%Y-%m-%d_%H-%M-%S}")
+        try:
+            _write_frame(folder / "frame.h5", stream, result.captured)
+            _write_picture(folder, stream, result, now)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    except (OSError, LenscapError) as error:
+        cause = error.__cause__ or error
+        raise LenscapError(
+            f"Nothing was saved in {root} ({getattr(cause, 'strerror', None) or cause}). "
+            "Check its permissions and the free space, or choose another folder with --snapshots."
+        ) from error
+    return folder
+
+
+def _new_folder(root: Path, name: str) -> Path:
+    root.mkdir(parents=True, exist_ok=True)
+    copies = count(1)
+    while True:
+        copy = next(copies)
+        folder = root / (name if copy == 1 else f"{name}_{copy}")
+        with suppress(FileExistsError):  # making the folder is what claims its name, even against another process
+            folder.mkdir()
+            return folder
+
+
+def _write_frame(path: Path, stream: LiveStream, captured: Captured) -> None:
+    slide, frame, calibration = captured.slide, captured.frame, stream.calibration
+    picture = slide.picture if slide else np.zeros((*SCENE_SHAPE, 3), np.uint8)
+    source = _OnePicture(picture)
+    scenes = Dataset("snapshot", source, [Entry(slide.name if slide else "black screen", source.paths[0])])
+    plan = Plan(dataset=scenes.name, fingerprint=scenes.check(), scenes=1, exposures_s=(captured.asked_s,))
+    create_capture(path, plan, scenes, calibration, stream.rig.settings)
+    # What stands before the camera need not be the screen's picture, so a mismatch is no fault here.
+    reading = replace(Watch(calibration).judge_frame(frame, picture), fault=None)
+    journal = claim(path, patience_s=1)
+    if journal is None:
+        raise LenscapError("another program is writing there")
+    try:
+        with closing(CaptureWriter(journal)) as writer:
+            writer.add_frame(reading, Step(0, captured.asked_s))
+    finally:
+        journal.release()
+
+
+def _write_picture(folder: Path, stream: LiveStream, result: Result, now: datetime) -> None:
+    captured, simulated = result.captured, stream.rig.simulated
+    details = {
+        "saved": now.isoformat(timespec="seconds"),
+        "simulated": simulated,
+        "model": result.model,
+        "frame": captured.number,
+        "exposure_s": captured.frame.metadata.exposure_s,
+        "gain": captured.frame.metadata.gain,
+        "screen": captured.slide and captured.slide.name,
+    }
+    write_bytes(folder / "picture.png", encode_picture(mark_simulated(result.picture) if simulated else result.picture))
+    write_bytes(folder / "picture.json", (json.dumps(details, indent=2) + "\n").encode())

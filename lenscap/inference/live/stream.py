@@ -1,0 +1,140 @@
+"""Capture and inference side by side. Each stage keeps its newest product alone, so nothing can queue."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from lenscap.calibration.record import Calibration
+from lenscap.imaging.colour import to_picture
+from lenscap.inference.live.models import Models
+from lenscap.inference.live.pace import Pace
+from lenscap.inference.live.slides import Slide, SlideShow
+from lenscap.rig.frame import NS, Frame, Shot
+from lenscap.rig.local import LocalRig, check_exposure
+from lenscap.rig.protocols import Rig
+
+
+@dataclass(frozen=True, eq=False)
+class Captured:
+    number: int  # from 1
+    frame: Frame
+    asked_s: float  # the exposure before the sensor rounded it
+    slide: Slide | None  # what the screen showed for the whole exposure
+    origin_ns: int  # where latency counts from, on this machine's clock
+    rate_hz: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    number: int  # from 1; it falls behind the frame's number as frames are skipped
+    captured: Captured
+    model: str
+    picture: np.ndarray  # H × W × 3 uint8 sRGB
+    ready_ns: int
+    inference_s: float
+    rate_hz: float | None
+
+
+class Rate:
+    """Events a second, over the last two seconds or the last two events."""
+
+    def __init__(self) -> None:
+        self._times_ns: deque[int] = deque()
+
+    def tick(self, now_ns: int) -> float | None:
+        self._times_ns.append(now_ns)
+        while len(self._times_ns) > 2 and now_ns - self._times_ns[0] > 2 * NS:
+            self._times_ns.popleft()
+        span_ns = now_ns - self._times_ns[0]
+        return (len(self._times_ns) - 1) * NS / span_ns if span_ns else None
+
+
+class LiveStream:
+    """Other threads may read `captured` and `result` and change the settings at any time."""
+
+    def __init__(
+        self, rig: Rig, calibration: Calibration, models: Models, slides: SlideShow, exposure_s: float
+    ) -> None:
+        calibration.check_fits(rig)
+        self.rig, self.calibration, self.models, self.slides = rig, calibration, models, slides
+        # A tethered camera stamps its frames by another machine's clock, which says nothing of their age here.
+        self.shares_clock = isinstance(rig, LocalRig)
+        self.set_exposure(exposure_s)
+        self.captured: Captured | None = None
+        self.result: Result | None = None
+        self.on_change: Callable[[], None] = lambda: None  # called on the stream's threads; it must not wait
+        self._fresh = threading.Event()
+        self._stopping = False
+        self._failure: Exception | None = None
+
+    def set_exposure(self, exposure_s: float) -> None:
+        check_exposure(exposure_s, self.rig.sensor)
+        self.exposure_s = exposure_s
+
+    def run(self, frames: int | None = None) -> None:
+        """Stream until `frames` are reconstructed, `stop` is called or a stage fails.
+
+        The calling thread drives the rig, because a monitor's window belongs to the thread that opened it.
+        """
+        inference = threading.Thread(target=self._infer, args=(frames,), name="inference", daemon=True)
+        inference.start()
+        try:
+            self._capture()
+        finally:
+            self.stop()
+            inference.join()
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._fresh.set()
+
+    def _capture(self) -> None:
+        rate, pace, number = Rate(), Pace(), 0
+        while not self._stopping:
+            # A rig reads its shots several frames ahead. A new call for each change makes that change act at once.
+            exposure_s, slide = self.exposure_s, self.slides.current()
+            shot = Shot(exposure_s, slide.picture if slide else None, settle_s=self.calibration.settle_s)
+            with closing(self.rig.acquire(repeat(shot, pace.next_call()))) as frames:
+                for frame in frames:
+                    number, now_ns = number + 1, time.monotonic_ns()
+                    origin_ns = frame.metadata.end_ns if self.shares_clock else now_ns
+                    self.captured = Captured(number, frame, exposure_s, slide, origin_ns, rate.tick(now_ns))
+                    self._fresh.set()
+                    self.on_change()
+                    pace.arrived(frame.metadata, now_ns)
+                    changed = self.exposure_s != exposure_s or self.slides.current() is not slide
+                    if changed or pace.behind or self._stopping:
+                        break
+
+    def _infer(self, frames: int | None) -> None:
+        rate, number, done = Rate(), 0, None
+        try:
+            while number != frames:
+                self._fresh.wait()
+                self._fresh.clear()
+                captured = self.captured
+                if self._stopping:
+                    return
+                if captured is None or captured is done:
+                    continue
+                start_ns = time.monotonic_ns()
+                scene = self.models.reconstruct(self.calibration.measure(captured.frame))
+                picture = to_picture(scene / self.calibration.screen.view.white(scene))
+                number, done, now_ns = number + 1, captured, time.monotonic_ns()
+                inference_s = (now_ns - start_ns) / NS
+                self.result = Result(
+                    number, captured, self.models.running, picture, now_ns, inference_s, rate.tick(now_ns)
+                )
+                self.on_change()
+        except Exception as error:
+            self._failure = error
+        finally:
+            self._stopping = True

@@ -1,0 +1,129 @@
+"""One browser tab, on its WebSocket.
+
+The tab is sent one panel of each topic, and the next only once it has answered. So a stalled tab holds up nothing,
+builds no queue, and wakes to the newest frame.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from aiohttp import WSMsgType, web
+from pydantic import BaseModel, ValidationError
+
+from lenscap.errors import LenscapError
+from lenscap.inference.live.exposure import parse_exposure
+from lenscap.inference.live.panels import Panel, raw_panel, result_panel, settings_panel
+from lenscap.inference.live.snapshot import save_snapshot
+from lenscap.inference.live.stream import LiveStream
+from lenscap.rig.frame import NS
+
+
+class Request(BaseModel):
+    do: Literal["shown", "dropped", "exposure", "model", "slides", "snapshot"]
+    value: str = ""
+
+
+@dataclass
+class _Topic:
+    newest: Callable[[], Any]
+    describe: Callable[[Any], Panel]
+    sent: Any = None
+    shown: Any = None
+    awaited: bool = False  # sent, and not yet answered
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Tab:
+    def __init__(self, socket: web.WebSocketResponse, stream: LiveStream, snapshots: Path) -> None:
+        self._socket, self._stream, self._snapshots = socket, stream, snapshots
+        self._topics = {
+            "settings": _Topic(lambda: settings_panel(stream), lambda panel: panel),
+            "raw": _Topic(lambda: stream.captured, lambda captured: raw_panel(stream, captured)),
+            "result": _Topic(lambda: stream.result, lambda result: result_panel(stream, result)),
+        }
+
+    async def serve(self) -> None:
+        """Until the tab goes away."""
+        async with asyncio.TaskGroup() as tasks:
+            senders = [tasks.create_task(self._keep_current(name)) for name in self._topics]
+            async for message in self._socket:
+                if message.type is WSMsgType.TEXT:
+                    await self._answer(message.data)
+            for sender in senders:
+                sender.cancel()
+
+    def wake(self) -> None:
+        for topic in self._topics.values():
+            topic.wake.set()
+
+    async def end(self, reason: str) -> None:
+        await self._send("ended", {"text": reason})
+        await self._socket.close()
+
+    async def _keep_current(self, name: str) -> None:
+        topic = self._topics[name]
+        while True:
+            topic.wake.clear()
+            newest = topic.newest()
+            if not topic.awaited and newest is not None and newest != topic.shown:
+                topic.sent, topic.awaited = newest, True
+                await self._send(name, await asyncio.to_thread(topic.describe, newest))
+            await topic.wake.wait()
+
+    async def _answer(self, text: str) -> None:
+        try:
+            request = Request.model_validate_json(text)
+        except ValidationError:
+            await self._send("reply", {"to": "page", "ok": False, "text": "That request is unknown. Reload the page."})
+            return
+        if request.do in ("shown", "dropped"):
+            await self._acknowledge(request)
+            return
+        try:
+            ok, said = True, await self._obey(request)
+        except LenscapError as error:
+            ok, said = False, str(error).replace("--exposure", "Exposure")
+        self._stream.on_change()
+        await self._send("reply", {"to": request.do, "ok": ok, "text": said})
+
+    async def _acknowledge(self, request: Request) -> None:
+        topic = self._topics.get(request.value)
+        if topic is None or not topic.awaited:
+            return
+        topic.awaited = False
+        topic.wake.set()
+        if request.do == "shown":
+            topic.shown = topic.sent
+            if request.value == "result":
+                # Timed here, by the tab's answer, because the browser's clock is yet another one.
+                await self._send("latency", {"latency_s": (time.monotonic_ns() - topic.shown.captured.origin_ns) / NS})
+
+    async def _obey(self, request: Request) -> str:
+        stream = self._stream
+        match request.do, request.value:
+            case "exposure", text:
+                stream.set_exposure(parse_exposure(text))
+            case "model", name:
+                stream.models.choose(name)
+            case "slides", "hold" | "play":
+                stream.slides.held = request.value == "hold"
+            case "slides", "next" | "previous":
+                stream.slides.step(1 if request.value == "next" else -1)
+            case "snapshot", _:
+                result = self._topics["result"].shown
+                if result is None:
+                    raise LenscapError("There is no picture to save yet. Wait for the first frame.")
+                folder = await asyncio.to_thread(save_snapshot, self._snapshots, stream, result)
+                return f"Saved frame {result.captured.number} in {folder}"
+            case _:
+                raise LenscapError("That request is unknown. Reload the page.")
+        return ""
+
+    async def _send(self, topic: str, panel: Panel) -> None:
+        with suppress(ConnectionError):  # the loop in `serve` ends by itself when the tab has gone
+            await self._socket.send_json({"topic": topic, **panel})
