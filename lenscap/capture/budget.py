@@ -3,17 +3,26 @@
 import math
 import shutil
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
-from lenscap.capture.datasets import Dataset
-from lenscap.capture.runner import FRAMES_PER_CHECK
-from lenscap.errors import LenscapError
-from lenscap.imaging.pictures import SCENE_PX
-from lenscap.rig.frame import Sensor
+import cv2
+import numpy as np
 
-_COMPRESSION = 2.5  # of a dim 10-bit frame; brighter and deeper ones have more noise, and compress less
+from lenscap.calibration.record import Calibration
+from lenscap.capture.datasets import Dataset
+from lenscap.capture.plan import Plan
+from lenscap.capture.runner import FRAMES_PER_CHECK
+from lenscap.capture.watch import Watch
+from lenscap.errors import LenscapError
+from lenscap.imaging.bayer import mosaic
+from lenscap.imaging.noise import NoiseModel
+from lenscap.imaging.pictures import SCENE_PX
+from lenscap.storage.images import deflate
+
+_USUAL_SCENE = 0.4  # of white, in linear light: a bright photograph, so that the estimate errs on the large side
+_SAMPLE_ROWS = 256
 _FLIP_S = 0.03
-_CALIBRATION_BYTES_PER_PHOTOSITE = 1.5
 _SPARE_BYTES = 20_000_000
 
 
@@ -24,31 +33,34 @@ class Budget:
     size_bytes: int
 
     def __str__(self) -> str:
-        minutes = self.duration_s / 60
-        return (
-            f"{self.frames} frames, about {minutes / 60:.2f} hours ({minutes:.1f} minutes) "
-            f"and {self.size_bytes / 1e9:.3f} GB"
-        )
+        clock = timedelta(seconds=round(self.duration_s))
+        hours, gigabytes = self.duration_s / 3600, self.size_bytes / 1e9
+        return f"{self.frames} frames, about {hours:.2f} hours ({clock}) and {gigabytes:.3f} GB"
 
 
-def estimate(
-    dataset: Dataset, exposures_s: tuple[float, ...], sensor: Sensor, settle_s: float, stored: int | None = None
-) -> Budget:
-    """`stored` is the number of valid frames in the file, or None if it is still to be made."""
-    planned = len(dataset) * len(exposures_s)
-    frames = planned - (stored or 0)
+def estimate(plan: Plan, dataset: Dataset, calibration: Calibration, watch: Watch, stored: int | None) -> Budget:
+    """For what is left. `stored` is the number of valid frames in the file, or None if it is still to be made."""
+    sensor, frames = calibration.sensor, plan.frames - (stored or 0)
     check_frames = 2 * (math.ceil(frames / FRAMES_PER_CHECK) + 1) if frames else 0
-    gap_s = sensor.readout_s + settle_s + _FLIP_S
-    exposing_s = sum(max(exposure_s, sensor.readout_s) for exposure_s in exposures_s)
-    duration_s = frames / len(exposures_s) * (exposing_s + gap_s)
-    duration_s += check_frames * (min(exposing_s / len(exposures_s), 1) + gap_s)
+    gap_s = sensor.readout_s + calibration.settle_s + _FLIP_S
+    exposure_s = float(np.mean(plan.exposures_s))
+    duration_s = frames * (exposure_s + gap_s / len(plan.exposures_s))
+    duration_s += check_frames * (watch.check_exposure_s(plan) + gap_s)
 
-    photosites = math.prod(sensor.shape)
-    size_bytes = (frames + check_frames) * photosites * (2 / _COMPRESSION + max(sensor.bit_depth - 10, 0) / 8)
+    rate = _USUAL_SCENE * watch.predictor.white + watch.predictor.background
+    size_bytes = (frames + check_frames) * _frame_bytes(rate * exposure_s, plan.gain, calibration)
     if stored is None:
-        size_bytes += len(dataset) * SCENE_PX**2 * 3 * (1 + dataset.has_targets)
-        size_bytes += photosites * _CALIBRATION_BYTES_PER_PHOTOSITE
+        size_bytes += plan.scenes * SCENE_PX**2 * 3 * (1 + dataset.has_targets) + 2 * calibration.psf.nbytes
     return Budget(frames, duration_s, round(size_bytes))
+
+
+def _frame_bytes(signal_dn: np.ndarray, gain: float, calibration: Calibration) -> float:
+    """A frame's size is set by its noise, so draw some rows of one and compress them."""
+    sensor, dn_per_e = calibration.sensor, calibration.screen.dn_per_e
+    rows = min(_SAMPLE_ROWS, sensor.shape[0])
+    electrons = mosaic(cv2.resize(signal_dn / dn_per_e, (sensor.shape[1], rows)), sensor.bayer)
+    noise = NoiseModel(dn_per_e, calibration.dark.read_noise_dn / dn_per_e, sensor.black_level, sensor.bit_depth)
+    return len(deflate(noise.read(electrons, np.random.default_rng(0), gain))) * sensor.shape[0] / rows
 
 
 def check_space(out: Path, budget: Budget) -> None:

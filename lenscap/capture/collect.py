@@ -100,7 +100,8 @@ def preview(
             same = fingerprint(capture.calibration) == fingerprint(calibration)
         difference = earlier.difference(plan.model_copy(update={"fingerprint": earlier.fingerprint}))
         _refuse(out, difference or (None if same else "another calibration"))
-    budget = estimate(dataset, exposures_s, calibration.sensor, calibration.settle_s, stored)
+    watch = watch or Watch(calibration)
+    budget = estimate(plan, dataset, calibration, watch, stored)
     observer.say(_announcement(out, plan, budget, stored))
     check_space(out, budget)
 
@@ -110,7 +111,7 @@ def preview(
     if earlier:
         _refuse(out, earlier.difference(plan))
     elif not options.allow_clipping:
-        _refuse_clipping(watch or Watch(calibration), dataset, plan)
+        _refuse_clipping(watch, dataset, plan)
     return plan
 
 

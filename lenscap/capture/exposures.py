@@ -17,41 +17,48 @@ def parse_exposures(text: str) -> tuple[float, ...]:
     spelt = text.strip().lower()
     if re.fullmatch(r"[0-9]+,[0-9]+\s*[a-zµμ]*", spelt) or re.search(r"(^|[,:\s])0,[0-9]", spelt):
         raise LenscapError(
-            f"--exposure {text} is ambiguous: a comma may be a decimal mark, or may separate exposures. "
+            f"The exposure `{text}` is ambiguous: a comma may be a decimal mark, or may separate exposures. "
             "Write decimals with a point, as in 0.5, and give each whole number its unit, as in 1s,5s."
         )
     is_range = ":" in spelt
     matches = [_VALUE.fullmatch(part.strip()) for part in spelt.split(":" if is_range else ",")]
     written = [match.groups() for match in matches if match]
     if len(written) != len(matches) or (is_range and len(written) != 3):
-        raise LenscapError(f"--exposure `{text}` is not understood. {_FORMS}")
+        raise LenscapError(f"The exposure `{text}` is not understood. {_FORMS}")
     units = {unit for _, unit in written}
     if "" in units and units - {"", "s"}:
-        raise LenscapError(f"--exposure {text} is ambiguous: only some values have a unit. Give one on each.")
+        raise LenscapError(f"The exposure `{text}` is ambiguous: only some values have a unit. Give one on each.")
     for number, unit in written:
         if not unit and Decimal(number) > _MAX_BARE_S:
             raise LenscapError(
-                f"--exposure is in seconds, and {number} s is very long. "
+                f"An exposure is in seconds, and {number} s is very long. "
                 f"For milliseconds write {number}ms. If seconds are meant, write {number}s."
             )
     values = [Decimal(number) * _SECONDS_IN[unit] for number, unit in written]
     if 0 in values:
-        raise LenscapError(f"--exposure {text} holds a zero. {_FORMS}")
+        raise LenscapError(f"The exposure `{text}` holds a zero. {_FORMS}")
     exposures_s = tuple(map(float, _expand(text, *values) if is_range else values))
     _check_count(text, len(exposures_s))
     if len(set(exposures_s)) < len(exposures_s):
-        raise LenscapError(f"--exposure {text} names an exposure twice. Give each once.")
+        raise LenscapError(f"The exposure `{text}` holds a value twice. Give each once.")
     return exposures_s
+
+
+def parse_exposure(text: str) -> float:
+    first, *others = parse_exposures(text)
+    if others:
+        raise LenscapError(f"`{text}` is more than one exposure. Give one, such as 0.5 or 500ms.")
+    return first
 
 
 def _expand(text: str, first: Decimal, last: Decimal, step: Decimal) -> list[Decimal]:
     if last < first:
-        raise LenscapError(f"--exposure {text} runs backwards. A range is FIRST:LAST:STEP, such as 0.3:0.7:0.1.")
+        raise LenscapError(f"The exposure `{text}` runs backwards. A range is FIRST:LAST:STEP, such as 0.3:0.7:0.1.")
     steps = (last - first) / step
     _check_count(text, int(steps) + 1)
     if steps != int(steps):
         raise LenscapError(
-            f"--exposure {text} never lands on {last:f} s, and a range includes both ends. "
+            f"The exposure `{text}` never lands on {last:f} s, and a range includes both ends. "
             "Give FIRST:LAST:STEP with a step that fits, or list the exposures."
         )
     return [first + index * step for index in range(int(steps) + 1)]
@@ -59,4 +66,4 @@ def _expand(text: str, first: Decimal, last: Decimal, step: Decimal) -> list[Dec
 
 def _check_count(text: str, count: int) -> None:
     if count > MAX_EXPOSURES:
-        raise LenscapError(f"--exposure {text[:40]} makes {count} exposures. Give at most {MAX_EXPOSURES}.")
+        raise LenscapError(f"The exposure `{text[:40]}` makes {count} values. Give at most {MAX_EXPOSURES}.")

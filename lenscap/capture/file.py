@@ -87,7 +87,9 @@ class Capture:
             Check(
                 pattern.decode(),
                 int(checks["after_rows"][row]),
-                *(float(checks[name][row]) for name in ("unix_s", "level_dn", "expected_dn")),
+                float(checks["unix_s"][row]),
+                float(checks["level_dn"][row]),
+                float(checks["expected_dn"][row]),
                 checks["fault"][row].decode(),
                 tuple(checks["pose"][row].tolist()),
             )

@@ -59,8 +59,7 @@ class Runner:
         self._rows = {capture.step(row): row for row in capture.rows.tolist()}  # of each frame that counts
         self._checked_rows = capture.checked_rows
         watch.first_pose = next((Pose(*check.pose) for check in capture.checks if not check.fault), None)
-        usual_s = float(np.median(self._plan.exposures_s)) * self._plan.gain
-        self._check_s = watch.check_exposure_s(usual_s)
+        self._check_s = watch.check_exposure_s(self._plan)
         self._passed = False  # whether any check of this run has
         self._failed: Fault | None = None  # the latest check's fault
         self._setbacks = 0

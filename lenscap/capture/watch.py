@@ -8,6 +8,7 @@ import numpy as np
 from lenscap.calibration.exposure import CLIPPED, range_dn
 from lenscap.calibration.record import Calibration
 from lenscap.capture.faults import Fault
+from lenscap.capture.plan import Plan
 from lenscap.capture.prediction import Predictor
 from lenscap.capture.reference import Pose, Reference
 from lenscap.imaging.colour import from_picture
@@ -69,8 +70,9 @@ class Watch:
         self._picture: np.ndarray | None = None
         self._bounds: list[np.ndarray] = []
 
-    def check_exposure_s(self, wanted_s: float) -> float:
-        """An exposure near `wanted_s` at which the reference is well above the noise and well under clipping."""
+    def check_exposure_s(self, plan: Plan) -> float:
+        """An exposure near the plan's at which the reference is well above the noise and well under clipping."""
+        wanted_s = float(np.median(plan.exposures_s)) * plan.gain
         full_s = range_dn(self._sensor) / float((self.reference.rate + self.predictor.background).max())
         exposure_s = round(float(np.clip(min(wanted_s, 1.0), 0.015 * full_s, 0.6 * full_s)), 6)
         return float(np.clip(exposure_s, self._sensor.min_exposure_s, self._sensor.max_exposure_s))

@@ -12,12 +12,16 @@ def create_stack(group: h5py.Group, name: str, shape: tuple[int, ...], dtype: DT
     )
 
 
+def deflate(image: np.ndarray) -> bytes:
+    """What the two filters would make of a contiguous image. ISA-L is several times faster than HDF5's zlib."""
+    octets = image.view(np.uint8).reshape(-1, image.itemsize)
+    return isal_zlib.compress(np.ascontiguousarray(octets.T).data, 1)
+
+
 def append_image(stack: h5py.Dataset, image: np.ndarray) -> None:
-    """Does the filters' work itself: ISA-L writes the same deflate several times faster than HDF5's zlib."""
     if image.shape != stack.shape[1:]:
         raise ValueError(f"an image of {image.shape} does not fit {stack.name}, which is {stack.shape}")
-    octets = np.ascontiguousarray(image, stack.dtype).view(np.uint8).reshape(-1, stack.dtype.itemsize)
-    chunk = isal_zlib.compress(np.ascontiguousarray(octets.T).data, 1)
+    chunk = deflate(np.ascontiguousarray(image, stack.dtype))
     row = len(stack)
     stack.resize(row + 1, axis=0)
     stack.id.write_direct_chunk((row, *[0] * image.ndim), chunk)

@@ -34,7 +34,7 @@ def _repair_finds_writer(path: Path) -> bool:
     if not journal_path(path).exists():
         return False
     try:
-        journal = claim(path, patience_s=0.1)
+        journal = claim(path, patience_s=0)
     except OSError as error:
         if journal_path(path).stat().st_size == 0:  # nothing to finish, as on a read-only disk after a kill
             return False
