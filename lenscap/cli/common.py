@@ -1,6 +1,7 @@
 """What the commands share. Heavy imports wait inside functions, so that `--help` is quick."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
+    from lenscap.inference.loose import RawFormat
     from lenscap.rig.protocols import Rig
 
 # Markup is off because messages quote file names.
@@ -26,6 +28,8 @@ RigOption = Annotated[
 ]
 CalibrationOption = Annotated[Path, typer.Option("--calibration", help="The file that calibrate-psf wrote.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The size of a headerless raw file.")]
+BayerOption = Annotated[str | None, typer.Option(help="The Bayer order of a headerless raw file. By default BGGR.")]
 MODEL_HELP = "wiener, admm, unet or the path of an .onnx file."
 DEFAULT_CALIBRATION = Path("calibration.h5")
 
@@ -44,6 +48,23 @@ def opened_rig(name: str | None, watched: bool = False) -> Iterator["Rig"]:
         if rig.simulated:
             stderr.print("Using the simulated rig. Its files and pictures are marked as simulated.", style="yellow")
         yield rig
+
+
+def is_hdf5(path: Path) -> bool:
+    """By its name, so that a damaged one gets the right message, or else by its content."""
+    import h5py
+
+    return not path.is_dir() and (path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path))
+
+
+def raw_format(size: str | None, bayer: str | None) -> "RawFormat":
+    from lenscap.inference.loose import RawFormat
+
+    sides = re.fullmatch(r"\s*(\d+)\s*[xX×,]\s*(\d+)\s*", size or "")
+    if size and not sides:
+        raise LenscapError(f"--size `{size}` is not a width and a height, such as 3280x2464.")
+    order: Any = bayer and bayer.upper()  # the reader checks it
+    return RawFormat((int(sides[1]), int(sides[2])) if sides else None, order)
 
 
 def progress_bar() -> Progress:

@@ -5,7 +5,16 @@ import sys
 import typer
 
 from lenscap.cli.calibrate import calibrate_psf
+from lenscap.cli.collect import collect
 from lenscap.cli.common import stderr
+from lenscap.cli.doctor import doctor
+from lenscap.cli.evaluate import evaluate
+from lenscap.cli.export import export
+from lenscap.cli.files import files
+from lenscap.cli.inspect import inspect
+from lenscap.cli.live import live
+from lenscap.cli.serve import serve
+from lenscap.cli.train import unet
 from lenscap.errors import LenscapError
 
 app = typer.Typer(
@@ -15,8 +24,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 infer = typer.Typer(help="Turn measurements into pictures.", no_args_is_help=True)
+train = typer.Typer(help="Train a model. Needs the `train` extra.", no_args_is_help=True)
 app.command("calibrate-psf")(calibrate_psf)
+app.command()(collect)
 app.add_typer(infer, name="infer")
+infer.command()(live)
+infer.command()(files)
+app.command()(evaluate)
+app.command()(inspect)
+app.command()(export)
+app.add_typer(train, name="train")
+train.command()(unet)
+app.command()(doctor)
+app.command()(serve)
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from lenscap.errors import LenscapError
 def unet(
     dataset: Annotated[str, typer.Argument(help="A folder or ZIP of photographs, or a dataset's name.")],
     out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
-    steps: Annotated[int, typer.Option(min=1, help="Batches of eight examples.")] = 24_000,
+    steps: Annotated[int, typer.Option(min=1, help="Batches of eight examples.")] = 12_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train the one-pass network over random PSFs and noise levels. An interrupted run resumes."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from lenscap.imaging.noise import estimate_variance
 
-# No real camera is exactly a convolution with a PSF that someone photographed. This share of the signal counts as noise.
+# No real camera is exactly a convolution with its photographed PSF. This share of the signal counts as noise.
 _MODEL_ERROR = 0.01
 
 

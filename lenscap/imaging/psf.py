@@ -5,22 +5,46 @@ import numpy as np
 
 from lenscap.errors import LenscapError
 
+_PATCHES = 40  # along the shorter side
+
 
 def normalise_psf(psf: np.ndarray) -> np.ndarray:
     """Scale each channel to sum to 1."""
     return (psf / psf.sum(axis=(0, 1), dtype=np.float64)).astype(np.float32)
 
 
-def pedestal(psf: np.ndarray) -> np.ndarray:
-    """Each channel's level where no light from the source falls."""
-    side = max(min(psf.shape[:2]) // 40, 1)
-    patches = cv2.resize(psf, (psf.shape[1] // side, psf.shape[0] // side), interpolation=cv2.INTER_AREA)
-    return np.percentile(np.atleast_3d(patches), 1, axis=(0, 1)).astype(np.float32)
+def unlit_level(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's level and noise where no light falls, from the darkest patches of an H × W × C image."""
+    side = _patch_px(image)
+    rows, columns = image.shape[0] // side, image.shape[1] // side
+    patches = image[: rows * side, : columns * side].reshape(rows, side, columns, side, -1).swapaxes(1, 2)
+    darkest = np.argsort(patches.mean(axis=(2, 3, 4)), axis=None)[: max(rows * columns // 50, 1)]
+    dark = patches[np.unravel_index(darkest, (rows, columns))]
+    level, noise = dark.mean(axis=(0, 1, 2)), np.median(dark.std(axis=(1, 2)), axis=0)
+    # Behind a mask that covers the sensor no patch is unlit, and even the darkest have the pattern's contrast.
+    patterned = noise > 0.05 * (image.max(axis=(0, 1)) - level)
+    return np.where(patterned, np.percentile(dark, 2, axis=(0, 1, 2)), level), np.where(patterned, 0, noise)
 
 
 def prepare_psf(psf: np.ndarray, name: str = "The PSF") -> np.ndarray:
     """An H × W × C photograph of a point source, less its pedestal, with each channel summing to 1."""
-    lit = np.maximum(psf - pedestal(psf), 0)
-    if not (lit.max(axis=(0, 1)) > 1e-6 * np.abs(psf).max()).all():
+    level, noise = unlit_level(psf)
+    lit = (psf - level).astype(np.float32)
+    # Noise that was merely clipped at zero would be a new pedestal, so unlit regions are cleared whole.
+    around = np.atleast_3d(cv2.blur(lit, (_patch_px(psf),) * 2))
+    lit = np.maximum(lit, 0) * ((around > noise) | (lit > 5 * noise))
+    if not (lit.max(axis=(0, 1)) > 1e-6 * np.abs(psf).max()).all() or _is_noise(psf):
         raise LenscapError(f"{name} is blank. Give a picture of one point source, taken through the mask.")
     return normalise_psf(lit)
+
+
+def _patch_px(image: np.ndarray) -> int:
+    return max(min(image.shape[:2]) // _PATCHES, 4)
+
+
+def _is_noise(image: np.ndarray) -> bool:
+    """Whether it is a dark frame: a faint grain on a black level, with nothing that neighbouring pixels share."""
+    grey = image.mean(axis=2, dtype=np.float64)
+    centred = grey - grey.mean()
+    shared = np.mean(centred[:, 1:] * centred[:, :-1]) / np.mean(centred**2)
+    return bool(abs(shared) < 0.1 and grey.std() < 0.25 * grey.mean())

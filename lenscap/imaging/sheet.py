@@ -1,9 +1,10 @@
 """Pictures for people to look at: labels and contact sheets."""
 
+import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 _PAPER, _INK = (24, 24, 27), (235, 235, 235)
 _GAP_PX, _CAPTION_PX = 6, 22
@@ -31,3 +32,12 @@ def contact_sheet(rows: Sequence[Sequence[tuple[np.ndarray, str]]], tile_px: int
             ImageDraw.Draw(tile).text((1, tile_px + 2), caption, fill=_INK, font=ImageFont.load_default(13))
             sheet.paste(tile, (_GAP_PX + column * width, _GAP_PX + row * height))
     return np.asarray(sheet)
+
+
+def encode_png(picture: np.ndarray, simulated: bool) -> bytes:
+    """A PNG file whose metadata, and not its pixels, says if it is simulated."""
+    notes, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    if simulated:
+        notes.add_text("Comment", "simulated")
+    Image.fromarray(picture).save(file, "PNG", pnginfo=notes, compress_level=3)
+    return file.getvalue()

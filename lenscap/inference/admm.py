@@ -11,7 +11,7 @@ _ITERATIONS = 30
 
 
 def solve_admm(wiener: Wiener, measurement: Measurement) -> np.ndarray:
-    """The non-negative scene that best explains the sensor's pixels alone, from the Wiener result and with its prior."""
+    """The non-negative scene that best explains the sensor's pixels, from the Wiener result and with its prior."""
     operator, analysis = wiener.operator, wiener.analyse(measurement)
     scene = wiener.invert(analysis)
     transfers = np.broadcast_to(operator.transfer, analysis.prior.shape)

@@ -18,6 +18,7 @@ Reconstructor = Callable[[Measurement], np.ndarray]
 
 METHODS = ("wiener", "admm", "unet")
 DEFAULT_METHOD = "unet"
+UNCALIBRATED_METHOD = "admm"  # copes best with a cropped pattern and an imperfect PSF
 
 
 def load_method(name: str, psf: np.ndarray, view: View) -> Reconstructor:

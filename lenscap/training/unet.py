@@ -1,5 +1,7 @@
 """The `unet` network: a small U-Net that cleans up Wiener results, as in FlatNet (Khan et al., 2020)."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,7 +39,7 @@ class UNet(nn.Module):
 
     def __init__(self, widths: tuple[int, ...] = (48, 64, 96, 128)) -> None:
         super().__init__()
-        steps = list(zip(widths, widths[1:], strict=False))
+        steps = list(pairwise(widths))
         self.head = nn.Conv2d(3 * len(WIENER_STRENGTHS) * _FOLD**2, widths[0], 1)
         self.encoders = nn.ModuleList(Residual(narrow) for narrow, _ in steps)
         self.downs = nn.ModuleList(nn.Conv2d(narrow, wide, 2, stride=2) for narrow, wide in steps)

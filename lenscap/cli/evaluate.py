@@ -1,0 +1,45 @@
+"""`lenscap evaluate`."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Column, Table
+
+from lenscap.cli.common import MODEL_HELP, JsonOption, print_json, progress_bar, stdout
+from lenscap.errors import LenscapError
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="A capture file.")],
+    model: Annotated[
+        list[str] | None, typer.Option(help=f"{MODEL_HELP} Repeat it. By default wiener and unet.")
+    ] = None,
+    sheet: Annotated[Path | None, typer.Option(help="The contact sheet's PNG file. By default beside FILE.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score models against the scenes that were shown, and draw a contact sheet."""
+    from lenscap.capture.file import open_capture
+    from lenscap.imaging.sheet import encode_png
+    from lenscap.inference import evaluation
+    from lenscap.storage.atomic import write_bytes
+
+    if sheet and sheet.suffix.lower() != ".png":
+        raise LenscapError(f"--sheet must end in .png, and {sheet} does not.")
+    with open_capture(file) as capture, progress_bar() as progress:
+        track = partial(progress.track, description="Scoring")
+        scores, picture = evaluation.evaluate(capture, model or ["wiener", "unet"], track)
+    sheet = sheet or file.with_name(f"{file.stem}-sheet.png")
+    if as_json:
+        print_json({"simulated": capture.simulated, "sheet": str(sheet), "scores": [asdict(score) for score in scores]})
+    else:
+        figures = (Column(name, justify="right") for name in ("exposure (s)", "frames", "PSNR (dB)", "SSIM", "MSE"))
+        table = Table(Column("model", overflow="fold"), *figures, title="Simulated" if capture.simulated else None)
+        for s in scores:
+            table.add_row(s.model, f"{s.exposure_s:g}", str(s.frames), f"{s.psnr:.2f}", f"{s.ssim:.3f}", f"{s.mse:.4f}")
+        stdout.print(table)
+    write_bytes(sheet, encode_png(picture, capture.simulated))  # last, so that a read-only folder costs no scores
+    if not as_json:
+        stdout.print(f"Wrote {sheet}.")

@@ -1,0 +1,78 @@
+"""`lenscap inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lenscap.cli.common import BayerOption, JsonOption, SizeOption, is_hdf5, print_json, raw_format, stdout
+from lenscap.errors import LenscapError
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A capture, calibration, raw, image or model file.")],
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check every frame of a capture against its checksum.")
+    ] = False,
+    size: SizeOption = None,
+    bayer: BayerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what a file holds."""
+    if is_hdf5(file):
+        facts = _hdf5_facts(file, verify)
+    elif file.suffix.lower() == ".onnx":
+        from lenscap.inference.model_file import open_model
+
+        facts = {"kind": "model", **open_model(file)[1].model_dump(mode="json")}
+    else:
+        facts = _image_facts(file, size, bayer)
+    if verify and facts["kind"] != "capture":
+        raise LenscapError(f"Only a capture file has checksums, and {file} is not one. Leave out --verify.")
+    if as_json:
+        print_json(facts)
+    else:
+        for name, value in facts.items():
+            stdout.print(f"{name:<18}{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
+    if damaged := facts.get("damaged_rows"):
+        raise LenscapError(
+            f"{len(damaged)} of the frames in {file} are damaged. Copy it again from where it was captured."
+        )
+
+
+def _hdf5_facts(path: Path, verify: bool) -> dict[str, Any]:
+    from lenscap.calibration import summary as calibration_summary
+    from lenscap.calibration.file import load_calibration
+    from lenscap.capture import summary
+    from lenscap.capture.file import open_capture
+    from lenscap.storage.reading import open_file
+
+    with open_file(path, "capture", "calibration") as file:
+        kind, version = file.attrs["kind"], {"format_version": int(file.attrs["format_version"])}
+    if kind == "calibration":
+        return calibration_summary.summarise(load_calibration(path)) | version
+    with open_capture(path) as capture:
+        return summary.summarise(capture) | version | ({"damaged_rows": summary.verify(capture)} if verify else {})
+
+
+def _image_facts(path: Path, size: str | None, bayer: str | None) -> dict[str, Any]:
+    from lenscap.imaging.files import read_image
+    from lenscap.imaging.rawfiles import RAW_SUFFIXES, read_raw
+
+    if path.suffix.lower() not in RAW_SUFFIXES:
+        image = read_image(path)
+        return {"kind": "image", "shape": list(image.shape), "min": float(image.min()), "max": float(image.max())}
+    given = raw_format(size, bayer)
+    file = read_raw(path, given.size, given.bayer)
+    return {
+        "kind": "raw",
+        "shape": list(file.raw.shape),
+        "min": int(file.raw.min()),
+        "max": int(file.raw.max()),
+        "mean": float(file.raw.mean()),
+        "clipped": float((file.raw >= file.white_level).mean()),
+        **{
+            name: getattr(file, name) for name in ("bayer", "bit_depth", "black_level", "exposure_s", "gain", "assumed")
+        },
+    }

@@ -1,0 +1,64 @@
+"""Reconstructing a capture file, or a set of image files, into a folder."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lenscap.capture.file import Capture
+from lenscap.errors import LenscapError
+from lenscap.imaging.view import Crop
+from lenscap.inference.loose import LooseFiles
+from lenscap.inference.methods import load_method
+from lenscap.inference.results import ResultFolder
+
+Track = Callable[[Sequence[Any]], Iterable[Any]]  # walks a sequence, showing progress
+
+
+def valid_rows(capture: Capture) -> list[int]:
+    if not len(capture.rows):
+        raise LenscapError(f"{capture.path} holds no frames yet. Run its `lenscap collect` command again.")
+    return capture.rows.tolist()
+
+
+def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, track: Track = iter) -> int:
+    """Write one result for each valid row, named by its number, and return how many."""
+    calibration, rows = capture.calibration, valid_rows(capture)
+    reconstruct = load_method(model, calibration.psf, calibration.screen.view)
+    with closing(ResultFolder(out, suffix, (f"{row:05d}" for row in rows))) as folder:
+        for row in track(rows):
+            folder.write(
+                f"{row:05d}",
+                reconstruct(calibration.measure(capture.frame(row))),
+                white=1,
+                simulated=capture.simulated,
+                model=model,
+                source=str(capture.path),
+                scene=capture.scene_names[capture.scene_index[row]],
+                exposure_s=float(capture.planned_exposure_s[row]),
+            )
+    return len(rows)
+
+
+def reconstruct_images(
+    paths: Sequence[Path], files: LooseFiles, roi: Crop | None, model: str, out: Path, suffix: str, track: Track = iter
+) -> int:
+    """Write one result for each file, under its stem, and return how many. All are checked before any is written."""
+    view = files.view(roi)
+    method = cache(lambda channels: load_method(model, files.psf(channels), view))
+    by_stem: dict[str, Path] = {}
+    for path in paths:
+        # Many disks do not tell letter case apart.
+        if (other := by_stem.setdefault(path.stem.casefold(), path)) != path:
+            raise LenscapError(f"{other} and {path} would both become {path.stem}{suffix}. Give each its own --out.")
+        method(files.read(path).shape[2])
+    with closing(ResultFolder(out, suffix, (path.stem for path in paths))) as folder:
+        for path in paths:
+            if folder.path(path.stem).resolve() == path.resolve():
+                raise LenscapError(f"The result would replace the measurement {path}. Choose another --out.")
+        for path in track(paths):
+            measurement = files.measure(path)
+            image = method(measurement.image.shape[2])(measurement)
+            folder.write(path.stem, image, view.white(image), simulated=False, model=model, source=str(path))
+    return len(paths)
