@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from lenscap.rig.frame import Metadata, Sensor
+from lenscap.rig.frame import NS, Metadata, Sensor
 from lenscap.rig.protocols import Controls
 
 _MAX_IN_FLIGHT = 16
@@ -44,13 +44,15 @@ class ControlQueue:
 
     def arrived(self, metadata: Metadata) -> None:
         previous, self._previous = self._previous, metadata
-        unchanged = previous is not None and (previous.exposure_s, previous.gain) == (
-            metadata.exposure_s,
-            metadata.gain,
-        )
-        # A frame like the last one says only that nothing new has landed. A new one may follow dropped frames.
-        for position, sent in enumerate(list(self._in_flight)[: 1 if unchanged else None]):
+        # A repeat of the last frame says only that nothing new has landed. Any other may follow dropped frames.
+        repeats = previous is not None and self._repeats(previous, metadata)
+        for position, sent in enumerate(list(self._in_flight)[: 1 if repeats else None]):
             if honours(metadata, sent, self._sensor):
                 for _ in range(position + 1):
                     self._in_flight.popleft()
                 return
+
+    def _repeats(self, previous: Metadata, metadata: Metadata) -> bool:
+        longest_s = max([metadata.exposure_s + metadata.readout_s] + [sent.period_s for sent in self._in_flight])
+        follows = metadata.timestamp_ns - previous.timestamp_ns < 1.5 * longest_s * NS
+        return follows and (previous.exposure_s, previous.gain) == (metadata.exposure_s, metadata.gain)

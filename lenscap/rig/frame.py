@@ -40,13 +40,15 @@ class Sensor(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """One wanted frame."""
+    """One wanted frame. Its picture must not be changed afterwards."""
 
     exposure_s: float
     picture: np.ndarray | None = None  # 384 × 384 × 3 uint8 sRGB; None is a black screen
     gain: float = 1.0
     light: bool = False  # the point source
-    settle_s: float | None = None  # from the flip until the picture is steady; None takes the rig's setting
+    # The least time from the flip to the start of the exposure; None takes the rig's setting. To time the screen,
+    # calibration gives less than the screen needs, even less than 0.
+    settle_s: float | None = None
 
 
 @dataclass(frozen=True)

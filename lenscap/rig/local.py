@@ -14,7 +14,9 @@ from lenscap.rig.protocols import Camera, Clock, Controls, Display, Light, Setup
 from lenscap.rig.settings import RigSettings
 
 _MAX_WRONG_FRAMES = 40
+_INSIST_AFTER = 16  # wrong frames; from then on the camera is asked for this shot's controls alone
 _MAX_FRAMES_PER_SHOT = 2000
+_CLOCKS_DISAGREE = "The camera's timestamps do not agree with this machine's clock. Restart the machine."
 # Room in the gap between frames for a frame to reach us and for the flip to happen.
 _SLACK_S = 0.03
 _MAX_SLACK_S = 0.25
@@ -30,6 +32,14 @@ def check_exposure(exposure_s: float, sensor: Sensor) -> None:
 
 def _same_picture(one: np.ndarray | None, other: np.ndarray | None) -> bool:
     return one is other or (one is not None and other is not None and np.array_equal(one, other))
+
+
+def _flips(before: Shot, after: Shot) -> bool:
+    return not _same_picture(before.picture, after.picture)
+
+
+def _same_controls(one: Shot, other: Shot) -> bool:
+    return (one.exposure_s, one.gain) == (other.exposure_s, other.gain)
 
 
 class LocalRig:
@@ -59,6 +69,7 @@ class LocalRig:
         self._lit = False
         self._steady_ns = clock.now_ns()  # since when the light and the bench have been left alone
         self._last_timestamp_ns = 0
+        self._flipped_in_gap = False  # right after the last frame, so that the next one shows if the gap is enough
 
     def prepare(self, setup: Setup) -> None:
         self._stage(Shot(exposure_s=0))
@@ -78,11 +89,16 @@ class LocalRig:
             read_ahead(ahead + 2)
             if ahead >= len(pending):
                 return self._controls_for(pending[-1], flips=False)
-            flips = ahead > 0 and not _same_picture(pending[ahead - 1].picture, pending[ahead].picture)
-            return self._controls_for(pending[ahead], flips or (ahead == 0 and self._just_flipped()))
+            if ahead > 0:
+                return self._controls_for(pending[ahead], _flips(pending[ahead - 1], pending[ahead]))
+            # While the exposure stays the same, these controls may land on a later shot. With no gap that one would
+            # miss its frame, and pass the same fault on for ever.
+            next_flips = len(pending) > 1 and _flips(pending[0], pending[1]) and _same_controls(pending[0], pending[1])
+            return self._controls_for(pending[0], self._shown_ns > self._last_timestamp_ns or next_flips)
 
         # Frames that were waiting in the camera's buffers are older than the question.
         self._steady_ns = max(self._steady_ns, self._clock.now_ns())
+        self._flipped_in_gap = False
         read_ahead(1)
         if pending:
             self._stage(pending[0])
@@ -101,19 +117,22 @@ class LocalRig:
         ready_ns = max(self._steady_ns, shown_ns + round(self._settle_s(shot) * NS))
         wrong = 0
         for _ in range(_MAX_FRAMES_PER_SHOT):
-            self._camera.request(self._controls.choose(wanted))
+            self._camera.request(self._controls.choose(wanted if wrong < _INSIST_AFTER else lambda _: controls))
             with self._camera.next_frame() as held:
                 metadata = held.metadata
+                if metadata.timestamp_ns > self._clock.now_ns() + NS:  # it would pass for fresh, whatever it holds
+                    raise LenscapError(_CLOCKS_DISAGREE)
                 self._controls.arrived(metadata)
                 right = honours(metadata, controls, self.sensor)
-                if right:
+                if right and self._flipped_in_gap:
                     self._adapt_slack(shot, metadata, early_s=(ready_ns - metadata.start_ns) / NS)
-                self._last_timestamp_ns = metadata.timestamp_ns
+                self._last_timestamp_ns, self._flipped_in_gap = metadata.timestamp_ns, False
                 if right and metadata.start_ns >= ready_ns:
                     pending.popleft()
                     if pending:
                         self._clock.sleep_until(metadata.end_ns)
                         self._stage(pending[0])
+                        self._flipped_in_gap = _flips(shot, pending[0])
                     return Frame(held.pixels(), metadata, shown_ns)
             wrong += not right
             if wrong >= _MAX_WRONG_FRAMES:
@@ -122,16 +141,13 @@ class LocalRig:
                     f"it still gives {metadata.exposure_s:g} s at gain {metadata.gain:g}. "
                     "Choose values that this sensor offers, and check that no other program controls it."
                 )
-        raise LenscapError("The camera's timestamps do not keep up with this machine's clock. Restart the machine.")
+        raise LenscapError(_CLOCKS_DISAGREE)
 
     def _stage(self, shot: Shot) -> None:
         if not _same_picture(shot.picture, self._picture):
             self._shown_ns, self._picture = self._display.show(shot.picture), shot.picture
         if shot.light != self._lit:
             self._steady_ns, self._lit = self._light.switch(shot.light), shot.light
-
-    def _just_flipped(self) -> bool:
-        return self._shown_ns > self._last_timestamp_ns
 
     def _settle_s(self, shot: Shot) -> float:
         return self.settings.display.settle_s if shot.settle_s is None else shot.settle_s
