@@ -8,7 +8,7 @@ from lenscap.calibration.record import Dark
 from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import bin_mosaic, replace_photosites
 from lenscap.rig.frame import Sensor, Shot
-from lenscap.rig.protocols import Rig, Setup
+from lenscap.rig.protocols import Rig
 
 _WORKING_PX = 1024  # the working grid's longer side is at most this
 _LONG_S = 1.0
@@ -21,8 +21,8 @@ def working_binning(sensor: Sensor) -> int:
 
 
 def measure_dark(rig: Rig) -> Dark:
+    """The cap must be on."""
     sensor = rig.sensor
-    rig.prepare(Setup.CAPPED)
     short_s, long_s = max(sensor.min_exposure_s, 0.001), min(_LONG_S, sensor.max_exposure_s)
     frames = rig.acquire([Shot(short_s)] * 2 + [Shot(long_s)] * _LONG_FRAMES)
     first, second = next(frames).raw, next(frames).raw
@@ -35,9 +35,11 @@ def measure_dark(rig: Rig) -> Dark:
     black_dn = float(np.mean(first))
     glow_dn = float(np.median(long[::3, ::3])) - black_dn
     hot = long > black_dn + glow_dn + 6 * max(read_noise_dn, 0.5)
-    if glow_dn > 0.002 * sensor.white_level or hot.mean() > _MAX_HOT_SHARE:
+    flooded = black_dn > sensor.black_level + 0.1 * sensor.white_level  # both exposures clip, so they are alike
+    if flooded or glow_dn > 0.002 * sensor.white_level or hot.mean() > _MAX_HOT_SHARE:
+        light_dn = long.mean() - min(black_dn, sensor.black_level)
         raise LenscapError(
-            f"Light reaches the sensor with the cap on: {long.mean() - black_dn:.1f} DN in {long_s:g} s. "
+            f"Light reaches the sensor with the cap on: {light_dn:.1f} DN in {long_s:g} s. "
             "Cover the camera fully, and run this again."
         )
     hot_pixels = np.argwhere(hot).astype(np.int32)

@@ -1,5 +1,6 @@
 """The whole calibration, step by step, kept after each so that it can be resumed."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,18 @@ import numpy as np
 
 from lenscap.calibration import file as stored
 from lenscap.calibration.dark import measure_dark
+from lenscap.calibration.latency import measure_latency
 from lenscap.calibration.psf import measure_psf
 from lenscap.calibration.record import Calibration, Dark, Screen, check_same_rig
 from lenscap.calibration.screen import measure_screen
 from lenscap.errors import LenscapError
-from lenscap.rig.protocols import Rig
+from lenscap.rig.protocols import Rig, Setup
 from lenscap.storage.atomic import replacing
 from lenscap.storage.header import write_header
 from lenscap.storage.reading import open_file
 
-STEPS = ("dark", "psf", "screen")
+_SETUPS = {"dark": Setup.CAPPED, "psf": Setup.SOURCE, "screen": Setup.SCREEN, "latency": Setup.SCREEN}
+STEPS = tuple(_SETUPS)
 _DRAFT_KIND = "calibration draft"
 
 
@@ -29,6 +32,7 @@ class Draft:
     dark: Dark | None = None
     psf: np.ndarray | None = None
     screen: Screen | None = None
+    latency: float | None = None
 
     def missing(self) -> list[str]:
         return [step for step in STEPS if getattr(self, step) is None]
@@ -40,9 +44,12 @@ class Draft:
             assert self.dark is not None
             # The source never stands twice in one place, and the alignment is relative to it.
             self.psf, self.screen = measure_psf(rig, self.dark), None
-        else:
+        elif step == "screen":
             assert self.dark is not None and self.psf is not None
             self.screen = measure_screen(rig, self.dark, self.psf)
+        else:
+            assert self.dark is not None and self.screen is not None
+            self.latency = measure_latency(rig, self.dark, self.screen)
 
 
 def draft_path(out: Path) -> Path:
@@ -64,15 +71,18 @@ def calibrate(rig: Rig, out: Path, only: str | None = None, say: Callable[[str],
         )
     if not only and len(steps) < len(STEPS):
         say(f"Resuming from {draft_path(out)}. If the camera or mask has moved since, delete it and start again.")
-    _save_draft(draft_path(out), draft, rig)  # so that a folder that cannot be written fails before the bench work
+    out.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out.parent).close()  # a folder that cannot be written fails before the bench work
+    setup = None
     for step in steps:
         say(f"Step {STEPS.index(step) + 1} of {len(STEPS)}: {step}")
+        if setup is not _SETUPS[step]:
+            rig.prepare(setup := _SETUPS[step])
         draft.measure(step, rig)
         _save_draft(draft_path(out), draft, rig)
-    if draft.dark and draft.psf is not None and draft.screen:
-        settle_s = rig.settings.display.settle_s
+    if draft.dark and draft.psf is not None and draft.screen and draft.latency is not None:
         stored.save_calibration(
-            out, Calibration(rig.sensor, rig.simulated, draft.dark, draft.psf, draft.screen, settle_s)
+            out, Calibration(rig.sensor, rig.simulated, draft.dark, draft.psf, draft.screen, draft.latency)
         )
         draft_path(out).unlink()
     return draft.missing()
@@ -82,7 +92,7 @@ def _starting_point(rig: Rig, out: Path, keep_existing: bool) -> Draft:
     if out.exists():
         try:
             with open_file(out, "calibration") as file:
-                _, simulated = stored.read_sensor(file)
+                simulated = file.attrs.get("simulated", False)
         except LenscapError as error:
             raise LenscapError(
                 f"{out} exists and is no calibration that this version can replace. Choose another --out."
@@ -102,14 +112,16 @@ def _starting_point(rig: Rig, out: Path, keep_existing: bool) -> Draft:
 
 def _load_draft(path: Path, rig: Rig) -> Draft:
     with open_file(path, _DRAFT_KIND, "calibration") as file:
-        draft = Draft(
-            stored.read_dark(file) if "dark" in file else None,
-            file["psf"][()] if "psf" in file else None,
-            stored.read_screen(file) if "screen" in file else None,
-        )
-        if draft.dark:
+        try:
             check_same_rig(*stored.read_sensor(file), rig)
-        return draft
+            return Draft(
+                stored.read_dark(file),
+                file["psf"][()] if "psf" in file else None,
+                stored.read_screen(file) if "screen" in file else None,
+                float(file.attrs["settle_s"]) if "settle_s" in file.attrs else None,
+            )
+        except (KeyError, OSError, ValueError) as error:
+            raise LenscapError(f"{path} is damaged ({error}). Run `lenscap calibrate-psf` without --only.") from error
 
 
 def _save_draft(path: Path, draft: Draft, rig: Rig) -> None:
@@ -122,3 +134,5 @@ def _save_draft(path: Path, draft: Draft, rig: Rig) -> None:
             file["psf"] = draft.psf
         if draft.screen:
             stored.write_screen(file, draft.screen)
+        if draft.latency is not None:
+            file.attrs["settle_s"] = draft.latency

@@ -12,7 +12,7 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import bin_mosaic, replace_photosites
 from lenscap.imaging.psf import normalise_psf
 from lenscap.rig.frame import Frame, Sensor, Shot
-from lenscap.rig.protocols import Rig, Setup
+from lenscap.rig.protocols import Rig
 
 _LONGEST_S = 4.0
 _BRACKET = (1, 6)  # the longer one clips at the peaks, and lifts the faint wings out of the noise
@@ -21,9 +21,8 @@ _MIN_PEAK = 0.02  # of the range, at the shorter exposure
 
 
 def measure_psf(rig: Rig, dark: Dark) -> np.ndarray:
-    """H × W × 3 on the working grid, as the sensor sees it, with each channel summing to 1."""
+    """H × W × 3 on the working grid, as the sensor sees it, with each channel summing to 1. The source must be in."""
     sensor = rig.sensor
-    rig.prepare(Setup.SOURCE)
     base_s = auto_exposure(rig, dark, Shot(0.02, light=True), _LONGEST_S, "The point source")
     exposures = sorted({min(base_s * factor, _LONGEST_S, sensor.max_exposure_s) for factor in _BRACKET})
     # All frames with the source on come first, so that a lamp is switched by hand only once.

@@ -16,29 +16,33 @@ from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 from lenscap.imaging.view import ScreenView
 from lenscap.imaging.wiener import Wiener
 from lenscap.rig.frame import Shot
-from lenscap.rig.protocols import Rig, Setup
+from lenscap.rig.protocols import Rig
 
+PATIENT_S = 1.0  # the wait after a flip while the screen's latency is not known
 _LONGEST_S = 3.0
 _MIN_WHITE = 0.005  # of the range
 _MAX_COLOUR_CONDITION = 30
 
 
-def _filled(colour: np.ndarray | tuple[int, int, int]) -> np.ndarray:
+def filled(colour: np.ndarray | tuple[int, int, int]) -> np.ndarray:
+    """A picture from levels of 0 or 1."""
     return (np.broadcast_to(colour, (*SCENE_SHAPE, 3)) * 255).astype(np.uint8)
 
 
 def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> Screen:
+    """The bench must be set up for the screen."""
     sensor = rig.sensor
-    rig.prepare(Setup.SCREEN)
-    exposure_s = auto_exposure(rig, dark, Shot(0.3, _filled((1, 1, 1))), _LONGEST_S, "The white screen")
+    settle_s = max(PATIENT_S, rig.settings.display.settle_s)
+    trial = Shot(0.3, filled((1, 1, 1)), settle_s=settle_s)
+    exposure_s = auto_exposure(rig, dark, trial, _LONGEST_S, "The white screen")
 
     def rates(*pictures: np.ndarray | None) -> list[np.ndarray]:
-        frames = rig.acquire(Shot(exposure_s, picture) for picture in pictures)
+        frames = rig.acquire(Shot(exposure_s, picture, settle_s=settle_s) for picture in pictures)
         return [dark.signal(f.raw, sensor) / np.float32(f.metadata.exposure_s * f.metadata.gain) for f in frames]
 
     # All that a black screen sends is far too wide to keep any detail behind the mask, so smoothing removes only noise.
     background = cv2.GaussianBlur(np.mean(rates(None, None, None), axis=0), (0, 0), 3)
-    whites = rates(_filled((1, 1, 1)), _filled((1, 1, 1)))
+    whites = rates(filled((1, 1, 1)), filled((1, 1, 1)))
     white = np.mean(whites, axis=0) - background
     if np.percentile(white[..., 1], 95) * exposure_s < _MIN_WHITE * range_dn(sensor):
         raise LenscapError(
@@ -47,7 +51,7 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> Screen:
         )
 
     pattern = alignment_pattern()[..., None]
-    shown, complement = rates(_filled(pattern), _filled(~pattern))
+    shown, complement = rates(filled(pattern), filled(~pattern))
     wiener = Wiener(psf)
     greys = [
         wiener.solve(Measurement(image, estimate_variance(image))).mean(axis=2) for image in (white, shown - complement)
@@ -56,7 +60,7 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> Screen:
 
     model = _ForwardModel(psf)
     view = replace(view, shading=_fit_shading(model, view, white))
-    primaries = [rate - background for rate in rates(*(_filled(primary) for primary in np.eye(3)))]
+    primaries = [rate - background for rate in rates(*(filled(primary) for primary in np.eye(3)))]
     view = replace(view, colour=_fit_colour(model.predict(view, np.ones(SCENE_SHAPE)), primaries, white))
     return Screen(view, background, _dn_per_e(whites[0] * exposure_s, whites[1] * exposure_s, dark))
 

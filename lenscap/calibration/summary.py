@@ -29,7 +29,7 @@ def summarise(calibration: Calibration) -> dict[str, Any]:
         "hot_pixels": len(dark.hot_pixels),
         "dn_per_e": round(screen.dn_per_e, 4),
         "read_noise_e": round(math.sqrt(max(dark.read_noise_dn**2 - 1 / 12, 0)) / screen.dn_per_e, 2),
-        "turn_deg": round(math.degrees(math.atan2(-down[0], down[1])), 2) % 360,
+        "turn_deg": round(math.degrees(math.atan2(-down[0], down[1])) % 360, 2),
         "mirrored": bool(np.linalg.det([right - centre, down]) < 0),
         "scale": round(screen.view.scale, 4),
         "scene_centre": [round(float(centre[1]), 1), round(float(centre[0]), 1)],
@@ -46,5 +46,6 @@ def verdict(calibration: Calibration) -> str:
         f"  Sensor: {facts['dn_per_e']:.3g} DN per electron, read noise {facts['read_noise_e']:.3g} e⁻, "
         f"{facts['hot_pixels']} hot pixels.\n"
         f"  Scene: turned by {facts['turn_deg']:.1f}°{mirrored}, {facts['scale'] * SCENE_PX:.0f} pixels across on a "
-        f"working grid of {facts['working_grid'][0]} × {facts['working_grid'][1]}."
+        f"working grid of {facts['working_grid'][0]} × {facts['working_grid'][1]}.\n"
+        f"  Screen: steady {1000 * calibration.settle_s:.0f} ms after a new picture is sent."
     )

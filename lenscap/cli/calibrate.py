@@ -10,10 +10,10 @@ from lenscap.cli.common import DEFAULT_CALIBRATION, RigOption, opened_rig, stder
 
 def calibrate_psf(
     out: Annotated[Path, typer.Option(help="The calibration file to write.")] = DEFAULT_CALIBRATION,
-    only: Annotated[str | None, typer.Option(metavar="STEP", help="Measure just dark, psf or screen.")] = None,
+    only: Annotated[str | None, typer.Option(metavar="STEP", help="Just one: dark, psf, screen or latency.")] = None,
     rig: RigOption = None,
 ) -> None:
-    """Measure the darks, the PSF and the screen. An interrupted run resumes."""
+    """Measure the darks, the PSF, the screen and its latency. An interrupted run resumes."""
     from lenscap.calibration.file import load_calibration
     from lenscap.calibration.procedure import calibrate
     from lenscap.calibration.summary import verdict
