@@ -68,6 +68,8 @@ class Capture:
         self.calibration = read_calibration(file["calibration"])
         self.plan = Plan.model_validate_json(file.attrs["plan"])
         self.scene_names: list[str] = list(file["scenes/name"].asstr()[()])
+        splits = file.get("scenes/split")
+        self.scene_splits: list[str] = [""] * self.plan.scenes if splits is None else list(splits.asstr()[()])
         self.has_targets, self.has_masks = "scenes/target" in file, "scenes/mask" in file
 
         frames = _read_columns(file["frames"], list(FRAME_COLUMNS))
@@ -123,7 +125,7 @@ class Capture:
                 image=scenes["image"][index],
                 target=scenes["target"][index] if self.has_targets else None,
                 mask=scenes["mask"][index] if self.has_masks else None,
-                split=scenes["split"].asstr()[index] if "split" in scenes else "",
+                split=self.scene_splits[index],
             )
 
         return self._read(read, f"Scene {index}")

@@ -1,2 +1,44 @@
-def export() -> None:
-    raise NotImplementedError
+"""`lenscap export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lenscap.cli.common import progress_bar, stderr, stdout
+from lenscap.cli.files import Format
+from lenscap.errors import LenscapError
+
+_MAX_NAMED = 10
+
+
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A capture file.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    file_format: Annotated[
+        Format,
+        typer.Option("--format", case_sensitive=False, help="The exact raw mosaic, or linear RGB on the PSF's grid."),
+    ] = Format.PNG,
+    split: Annotated[str | None, typer.Option(help="Only train, val or test.")] = None,
+    exposure: Annotated[str | None, typer.Option(metavar="E", help="Only these exposures, in seconds.")] = None,
+) -> None:
+    """Write a capture as measurement and target folders with a CSV index, for other tools."""
+    from lenscap.capture.export import INDEX, choose_rows, export_capture
+    from lenscap.capture.exposures import parse_exposures
+    from lenscap.capture.file import open_capture
+
+    with open_capture(file) as capture:
+        rows = choose_rows(capture, split, () if exposure is None else parse_exposures(exposure))
+        if not capture.complete:
+            stderr.print(f"{file} is unfinished, with {len(capture.rows)} of {capture.plan.frames} frames.")
+        with progress_bar() as bar:
+            task = bar.add_task("Exporting", total=len(rows))
+            damaged = export_capture(capture, rows, out, f".{file_format}", lambda: bar.advance(task))
+        count, simulated = len(rows) - len(damaged), " simulated" * capture.simulated
+    stdout.print(f"Wrote {count}{simulated} frame{'s' * (count != 1)} to {out}, listed in {INDEX}.")
+    if damaged:
+        named = ", ".join(map(str, damaged[:_MAX_NAMED])) + " and more" * (len(damaged) > _MAX_NAMED)
+        raise LenscapError(
+            f"These rows of {file} are damaged, and were left out: {named}. "
+            "Copy the file again, or retake them by adding --verify to its `lenscap collect` command."
+        )
