@@ -11,6 +11,8 @@ from rich.table import Column, Table
 from lenscap.cli.common import MODEL_HELP, JsonOption, print_json, progress_bar, stdout
 from lenscap.errors import LenscapError
 
+_SHEET_TITLE = "lenscap contact sheet"
+
 
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A capture file.")],
@@ -26,12 +28,14 @@ def evaluate(
     from lenscap.inference import evaluation
     from lenscap.storage.atomic import write_bytes
 
-    if sheet and sheet.suffix.lower() != ".png":
+    sheet = sheet or file.parent / f"{file.stem}-sheet.png"
+    if sheet.suffix.lower() != ".png":
         raise LenscapError(f"--sheet must end in .png, and {sheet} does not.")
+    if sheet.exists() and _SHEET_TITLE.encode() not in sheet.read_bytes():
+        raise LenscapError(f"{sheet} exists and is not an earlier contact sheet. Name another with --sheet.")
     with open_capture(file) as capture, progress_bar() as progress:
         track = partial(progress.track, description="Scoring")
         scores, picture = evaluation.evaluate(capture, model or ["wiener", "unet"], track)
-    sheet = sheet or file.with_name(f"{file.stem}-sheet.png")
     if as_json:
         print_json({"simulated": capture.simulated, "sheet": str(sheet), "scores": [asdict(score) for score in scores]})
     else:
@@ -40,6 +44,7 @@ def evaluate(
         for s in scores:
             table.add_row(s.model, f"{s.exposure_s:g}", str(s.frames), f"{s.psnr:.2f}", f"{s.ssim:.3f}", f"{s.mse:.4f}")
         stdout.print(table)
-    write_bytes(sheet, encode_png(picture, capture.simulated))  # last, so that a read-only folder costs no scores
+    # Last, so that a read-only folder costs no scores.
+    write_bytes(sheet, encode_png(picture, capture.simulated, _SHEET_TITLE))
     if not as_json:
         stdout.print(f"Wrote {sheet}.")

@@ -1,5 +1,6 @@
 """`lenscap infer files`."""
 
+import math
 import re
 from enum import StrEnum
 from functools import partial
@@ -46,6 +47,8 @@ def files(
     for path in inputs:
         if not path.exists():
             raise LenscapError(f"There is no file or folder {path}. Check the path.")
+    if black_level is not None and not math.isfinite(black_level):
+        raise LenscapError(f"--black-level {black_level} is no level. Give it in the files' own units, such as 64.")
     progress = progress_bar()
     track = partial(progress.track, description="Reconstructing")
     if any(map(is_hdf5, inputs)):

@@ -11,7 +11,7 @@ from lenscap.errors import LenscapError
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A capture, calibration, raw, image or model file.")],
+    file: Annotated[Path, typer.Argument(help="A capture, calibration, raw, image or model file, or unet.")],
     verify: Annotated[
         bool, typer.Option("--verify", help="Check every frame of a capture against its checksum.")
     ] = False,
@@ -20,6 +20,10 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Say what a file holds."""
+    if str(file).lower() == "unet" and not file.is_file():
+        from lenscap.inference.model_file import SHIPPED
+
+        file = SHIPPED / "unet.onnx"
     if is_hdf5(file):
         facts = _hdf5_facts(file, verify)
     elif file.suffix.lower() == ".onnx":

@@ -7,6 +7,7 @@ import typer
 from lenscap.cli.calibrate import calibrate_psf
 from lenscap.cli.collect import collect
 from lenscap.cli.common import stderr
+from lenscap.cli.demo import demo
 from lenscap.cli.doctor import doctor
 from lenscap.cli.evaluate import evaluate
 from lenscap.cli.export import export
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 infer = typer.Typer(help="Turn measurements into pictures.", no_args_is_help=True)
 train = typer.Typer(help="Train a model. Needs the `train` extra.", no_args_is_help=True)
+app.command()(demo)
 app.command("calibrate-psf")(calibrate_psf)
 app.command()(collect)
 app.add_typer(infer, name="infer")

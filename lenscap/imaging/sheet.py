@@ -34,9 +34,11 @@ def contact_sheet(rows: Sequence[Sequence[tuple[np.ndarray, str]]], tile_px: int
     return np.asarray(sheet)
 
 
-def encode_png(picture: np.ndarray, simulated: bool) -> bytes:
+def encode_png(picture: np.ndarray, simulated: bool, title: str = "") -> bytes:
     """A PNG file whose metadata, and not its pixels, says if it is simulated."""
     notes, file = PngImagePlugin.PngInfo(), io.BytesIO()
+    if title:
+        notes.add_text("Title", title)
     if simulated:
         notes.add_text("Comment", "simulated")
     Image.fromarray(picture).save(file, "PNG", pnginfo=notes, compress_level=3)

@@ -69,8 +69,8 @@ class LooseFiles:
         height, width = self._psf.shape[:2]
         if roi and (roi.top + roi.height > height or roi.left + roi.width > width):
             raise LenscapError(
-                f"--roi ends at row {roi.top + roi.height} and column {roi.left + roi.width}, outside the measurement's "
-                f"{height} rows and {width} columns. Give it as TOP,LEFT,HEIGHT,WIDTH."
+                f"--roi ends at row {roi.top + roi.height} and column {roi.left + roi.width}, outside the "
+                f"measurement's {height} rows and {width} columns. Give it as TOP,LEFT,HEIGHT,WIDTH."
             )
         return roi or Crop(0, 0, height, width)
 
@@ -79,7 +79,8 @@ class LooseFiles:
         if image.shape[:2] != self._psf.shape[:2]:
             raise LenscapError(
                 f"{path} is {image.shape[0]} × {image.shape[1]} pixels, but the PSF {self._psf_path} is "
-                f"{self._psf.shape[0]} × {self._psf.shape[1]}. Take both in the same sensor mode, and crop or bin them alike."
+                f"{self._psf.shape[0]} × {self._psf.shape[1]}. "
+                "Take both in the same sensor mode, and crop or bin them alike."
             )
         return image
 

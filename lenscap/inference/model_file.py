@@ -26,9 +26,8 @@ def open_model(path: Path) -> tuple[onnxruntime.InferenceSession, ModelCard]:
         raise LenscapError(f"There is no model file {path}. Check the path.")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.add_session_config_entry(
-        "session.intra_op.allow_spinning", "0"
-    )  # leave the cores to capture between frames
+    # Leave the cores to capture between frames.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         # From bytes, so that a model cannot name other files as its weights.
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])

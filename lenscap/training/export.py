@@ -18,10 +18,11 @@ def export_model(model: torch.nn.Module, card: ModelCard, path: Path) -> None:
         axis: card.size_multiple * torch.export.Dim(name, min=1, max=4096)
         for axis, name in ((2, "rows"), (3, "columns"))
     }
+    model.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.cpu().to(memory_format=torch.contiguous_format).eval(),
+            model.eval(),
             (example,),
             input_names=["wiener"],
             output_names=["image"],

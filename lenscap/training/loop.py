@@ -52,7 +52,7 @@ def train_unet(
 
     torch.manual_seed(seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    model = UNet().to(device, memory_format=torch.channels_last)
+    model = UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.01, fused=True)
     checkpoint = out.with_name(out.name + ".checkpoint")
     done = _resume(checkpoint, run, model, optimiser) if checkpoint.exists() else 0

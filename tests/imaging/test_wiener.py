@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.wiener import Wiener
+from tests.optics import SCENE, SHAPE, dotted_psf, measured, psnr_db, scene
+
+
+def measurement(image, noise):
+    return Measurement(image, np.full(3, noise**2, np.float32))
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.02, 0.1])
+def test_the_strength_follows_the_noise(noise):
+    psf, truth = dotted_psf(), scene()
+    wiener = Wiener(psf)
+    analysis = wiener.analyse(measurement(measured(truth, psf, noise), noise))
+    weaker, chosen, stronger = (
+        psnr_db(wiener.crop(wiener.invert(analysis, strength))[SCENE], truth[SCENE]) for strength in (0.03, 1, 30)
+    )
+    assert chosen > max(weaker, stronger)
+
+
+def test_a_pattern_that_the_sensor_cuts_off_does_not_ring():
+    psf, truth = dotted_psf(side=110), scene()
+    result = Wiener(psf).solve(measurement(measured(truth, psf, 0.0005), 0.0005))
+    assert psnr_db(result[SCENE], truth[SCENE]) > 18
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (65, 64), (64, 81), (75, 81)])
+def test_a_point_comes_back_where_it_was(shape):
+    psf, point = dotted_psf(24, shape=shape), np.zeros((*shape, 3), np.float32)
+    point[20, 45] = 1
+    result = Wiener(psf).solve(measurement(measured(point, psf, 1e-5), 1e-5))
+    assert np.unravel_index(result[..., 1].argmax(), shape) == (20, 45)
+
+
+def test_an_even_light_keeps_its_level():
+    result = Wiener(dotted_psf()).solve(measurement(np.full((*SHAPE, 3), 7, np.float32), 0.01))
+    assert np.allclose(result[SCENE], 7, rtol=0.05)
