@@ -14,6 +14,7 @@ from lenscap.capture.datasets import Dataset
 from lenscap.capture.plan import Plan
 from lenscap.capture.runner import FRAMES_PER_CHECK
 from lenscap.capture.watch import Watch
+from lenscap.capture.words import counted
 from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import mosaic
 from lenscap.imaging.noise import NoiseModel
@@ -35,7 +36,7 @@ class Budget:
     def __str__(self) -> str:
         clock = timedelta(seconds=round(self.duration_s))
         hours, gigabytes = self.duration_s / 3600, self.size_bytes / 1e9
-        return f"{self.frames} frames, about {hours:.2f} hours ({clock}) and {gigabytes:.3f} GB"
+        return f"{counted(self.frames, 'frame')}, about {hours:.2f} hours ({clock}) and {gigabytes:.3f} GB"
 
 
 def estimate(plan: Plan, dataset: Dataset, calibration: Calibration, watch: Watch, stored: int | None) -> Budget:

@@ -17,6 +17,7 @@ from lenscap.capture.plan import Plan
 from lenscap.capture.runner import Observer, Runner
 from lenscap.capture.summary import verify
 from lenscap.capture.watch import Watch
+from lenscap.capture.words import counted
 from lenscap.capture.writer import CaptureWriter
 from lenscap.errors import LenscapError
 from lenscap.rig.frame import Sensor
@@ -24,6 +25,8 @@ from lenscap.rig.local import check_exposure
 from lenscap.rig.protocols import Rig
 from lenscap.storage.atomic import remove_scratch
 from lenscap.storage.journal import claim
+
+CAPTURING = "Capturing"  # the stage of progress that counts the frames safe on the disk
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ def collect(
         damaged = verify(capture) if options.verify else []
         if capture.complete and not damaged:
             return
-        observer.progress("Capturing", len(capture.rows), plan.frames)
-        writer = CaptureWriter(journal, lambda stored: observer.progress("Capturing", stored, plan.frames))
+        observer.progress(CAPTURING, len(capture.rows), plan.frames)
+        writer = CaptureWriter(journal, lambda stored: observer.progress(CAPTURING, stored, plan.frames))
         stack.enter_context(closing(writer))
         runner = Runner(rig, capture, writer, watch, observer, options.allow_clipping)
         runner.reject(damaged, Fault.DAMAGED)
@@ -148,9 +151,9 @@ def _refuse(out: Path, difference: str | None) -> None:
 def _announcement(out: Path, plan: Plan, budget: Budget, stored: int | None) -> str:
     if stored is None:
         exposures = ", ".join(f"{exposure_s:g}" for exposure_s in plan.exposures_s)
-        return f"{plan.scenes} scenes of {plan.dataset} at {exposures} s into {out}: {budget}."
+        return f"{counted(plan.scenes, 'scene')} of {plan.dataset} at {exposures} s into {out}: {budget}."
     if not budget.frames:
-        return f"{out} already holds all {plan.frames} frames."
+        return f"{out} already holds every frame."
     return f"Resuming {out}, which holds {stored} of {plan.frames} frames. Still to take: {budget}."
 
 

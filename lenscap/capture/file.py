@@ -20,7 +20,7 @@ from lenscap.storage.images import checksum
 from lenscap.storage.reading import open_file
 
 T = TypeVar("T")
-_DAMAGE = (OSError, KeyError, ValueError, RuntimeError)  # what h5py raises, by the part that is broken
+_DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError)  # what h5py raises, by the part that is broken
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,10 @@ class Capture:
         raw = self._read(lambda file: _read_raw(file["frames"], row), f"Row {row}")
         exposure_s, gain, timestamp_ns = float(self.exposure_s[row]), float(self.gain[row]), int(self.timestamp_ns[row])
         return Frame(raw, Metadata(exposure_s, gain, timestamp_ns, self.sensor.readout_s))
+
+    def picture(self, index: int) -> np.ndarray:
+        """A scene's image alone."""
+        return self._read(lambda file: file["scenes/image"][index], f"Scene {index}")
 
     def scene(self, index: int) -> Scene:
         def read(file: h5py.File) -> Scene:

@@ -15,12 +15,13 @@ from lenscap.imaging.colour import from_picture
 from lenscap.rig.frame import Frame
 
 _TILES = (16, 12)  # across and down
-_SIGMAS = 6
+_SIGMAS = 6  # for one tile, of which a night has millions
+_POSE_SIGMAS = 3.5  # for the length of a motion in four dimensions, whose tail is far thinner
 _CLIPPED_SHARE = 1e-4  # fewer photosites than this are hot pixels that the calibration did not meet
 # How far the background may stray: by shares of a white scene, of itself and of the sensor's range.
 _OF_WHITE, _OF_BACKGROUND, _OF_RANGE = 0.0025, 0.1, 0.0002
 # Monitors' tone curves lie between sRGB raised to these powers, which is a gamma of about 2.1 to 2.45.
-_TONES = (1.12, 0.95)
+_TONE_CURVES = [from_picture(np.arange(256)) ** power for power in (1.12, 0.95, 1)]  # dimmest, brightest, likeliest
 _TOLERANCE = 0.06
 
 
@@ -33,7 +34,7 @@ class _Limits:
 
 # The calibration is a model, and fits a real bench only so well. A file's first check is a measurement.
 _FROM_CALIBRATION = _Limits(motion_px=2, detail=0.4, brightness=0.1)
-_FROM_FIRST_CHECK = _Limits(motion_px=0.75, detail=0.8, brightness=0.05)
+_FROM_FIRST_CHECK = _Limits(motion_px=1, detail=0.8, brightness=0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +85,8 @@ class Watch:
 
     def judge_frame(self, frame: Frame, picture: np.ndarray) -> Reading:
         if picture is not self._picture:
-            scene = from_picture(picture)
-            self._picture, self._bounds = picture, [self.predictor.rate(scene**tone) for tone in (*_TONES, 1)]
+            self._picture = picture
+            self._bounds = [self.predictor.rate(cv2.LUT(picture, curve)) for curve in _TONE_CURVES]
         scale = _scale(frame)
         dimmest, brightest, likeliest = (rate * (scale * self._brightness).astype(np.float32) for rate in self._bounds)
         signal = self.predictor.signal(frame)
@@ -151,7 +152,8 @@ def _compare(pose: Pose, earlier: Pose, limits: _Limits, noise_px: float) -> Fau
     detail = pose.detail / earlier.detail
     if change.min() > 1 + limits.brightness and abs(detail - 1) < limits.brightness / 2:
         return Fault.STRAY_LIGHT  # more light and no more detail: it came on between the two frames
-    if pose.distance_px(earlier) > limits.motion_px + 3 * noise_px or detail < limits.detail * min(change.mean(), 1):
+    far = pose.distance_px(earlier) > np.hypot(limits.motion_px, _POSE_SIGMAS * noise_px)
+    if far or detail < limits.detail * min(change.mean(), 1):
         return Fault.MOVED
     return Fault.BRIGHTNESS if np.abs(change - 1).max() > limits.brightness else None
 

@@ -29,7 +29,7 @@ class CaptureWriter:
         self.rows = len(self._frames["valid"])  # with those still queued
         self.stored = int(self._frames["valid"][()].sum())
         self._jobs: queue.Queue[Callable[[], None] | None] = queue.Queue(_QUEUED)
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._work, name="capture writer")
         self._thread.start()
 
@@ -93,7 +93,7 @@ class CaptureWriter:
             try:
                 if not self._error:
                     job()
-            except Exception as error:
+            except BaseException as error:  # were this thread to end, the run would wait on its queue for ever
                 self._error = error
         self._file.close()
 

@@ -1,14 +1,16 @@
 """`lenscap collect`."""
 
+import os
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from lenscap.capture.words import counted
 from lenscap.cli.common import (
     DEFAULT_CALIBRATION,
     CalibrationOption,
@@ -21,9 +23,9 @@ from lenscap.cli.common import (
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
+    from lenscap.capture.file import Capture
     from lenscap.capture.runner import Observer
 
-_CAPTURING = "Capturing"
 _LOG_EVERY_S = 30
 
 
@@ -31,7 +33,7 @@ def collect(
     dataset: Annotated[str, typer.Option(metavar="NAME|DIR|ZIP", help="samples, a name such as LOLv2, or a path.")],
     exposure: Annotated[str, typer.Option(metavar="E", help="Seconds: 0.5, 500ms, 0.3,0.5,0.7 or 0.3:0.7:0.1.")],
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Take only the first N scenes.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The capture file. Else named after dataset and exposure.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Else named after dataset and exposure.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the plan, and print its time and size.")] = False,
     data_root: Annotated[Path | None, typer.Option(help="Where to look for a dataset given by name.")] = None,
     subset: Annotated[str | None, typer.Option(help="Such as synthetic, real or all.")] = None,
@@ -48,97 +50,130 @@ def collect(
     from lenscap.capture import collect as collecting
     from lenscap.capture.datasets import open_dataset
     from lenscap.capture.exposures import parse_exposures
+    from lenscap.capture.file import open_capture
 
     exposures_s = parse_exposures(exposure)
     if not 1 <= gain <= 256:
         raise LenscapError(f"--gain {gain:g} is no analogue gain. Give 1 or more, up to what the sensor offers.")
+    if out is not None and (not out.strip() or out.endswith(("/", os.sep))):  # a Path would lose the slash
+        raise LenscapError(f"--out `{out}` names no file. Give one, such as {out.strip()}capture.h5.")
     options = collecting.Options(gain, allow_clipping, verify)
     with closing(open_dataset(dataset, data_root, subset, split, show)) as whole:
         for note in whole.notes:
             stderr.print(note)
         scenes = whole.head(limit)
         choices = (subset, split, show, f"first{limit}" if limit else None, f"gain{gain:g}" if gain != 1 else None)
-        out = out or collecting.default_path(scenes.name, exposures_s, *choices)
+        path = Path(out) if out else collecting.default_path(scenes.name, exposures_s, *choices)
         calibrated = load_calibration(calibration)
+        terminal = _Terminal()
         if dry_run:
-            with _observing() as observer:
+            with terminal.observing() as observer:
                 observer.say = stdout.print
-                collecting.preview(calibrated, scenes, exposures_s, out, options, observer)
+                collecting.preview(calibrated, scenes, exposures_s, path, options, observer)
             return
         try:
-            with opened_rig(rig) as opened, _observing() as observer:
-                collecting.collect(opened, calibrated, scenes, exposures_s, out, options, observer)
+            with opened_rig(rig) as opened, terminal.observing() as observer:
+                collecting.collect(opened, calibrated, scenes, exposures_s, path, options, observer)
         except KeyboardInterrupt:
-            _interrupted(out)
-    _conclude(out)
+            if not terminal.capturing:  # the file may yet have been refused, so it is not ours to report on
+                _interrupt("before any frame was taken")
+        except LenscapError:
+            if terminal.capturing and path.exists():
+                with suppress(LenscapError, OSError), open_capture(path) as capture:  # the cause matters more
+                    _say(f"Ending with {_progress(capture)}.")
+                    _report(capture)
+            raise
+    if not path.exists():
+        _interrupt("before any frame was taken")
+    with open_capture(path) as capture:
+        _conclude(capture)
 
 
-def _conclude(out: Path) -> None:
-    from lenscap.capture.file import open_capture
-
-    if not out.exists():
-        _interrupted(out)
-    with open_capture(out) as capture:
-        if not capture.complete:
-            _interrupted(out)
-        simulated = " simulated" if capture.simulated else ""
-        stdout.print(f"{out} holds all {len(capture.rows)}{simulated} frames, with {len(capture.retakes)} retakes.")
-        if clipped := int((capture.clipped[capture.rows] > 0).sum()):
-            stdout.print(f"{clipped} of them clipped.")
+def _conclude(capture: "Capture") -> None:
+    _report(capture)
+    if not capture.complete:
+        _interrupt(f"with {_progress(capture)}")
+    frames = counted(len(capture.rows), "simulated frame" if capture.simulated else "frame")
+    stdout.print(f"{capture.path} is complete: {frames}, with {counted(len(capture.retakes), 'retake')}.")
+    if clipped := int((capture.clipped[capture.rows] > 0).sum()):
+        stdout.print(f"{counted(clipped, 'frame')} clipped.")
 
 
-def _interrupted(out: Path) -> None:
-    from lenscap.capture.file import open_capture
+def _progress(capture: "Capture") -> str:
+    return f"{len(capture.rows)} of {capture.plan.frames} frames stored in {capture.path}"
 
-    state = "before the first frame"
-    if out.exists():
-        with open_capture(out) as capture:
-            state = f"with {len(capture.rows)} of {capture.plan.frames} frames stored in {out}"
-    _say(f"Interrupted {state}. Run the same command to resume.")
+
+def _report(capture: "Capture") -> None:
+    """The frames are what was asked for, so a report that cannot be written fails nothing."""
+    from lenscap.capture.report import write_report
+
+    path = capture.path.with_suffix(".html")
+    try:
+        write_report(capture, path)
+    except LenscapError as error:
+        _say(str(error))
+    except OSError as error:
+        _say(f"The report {path} cannot be written ({error.strerror or error}). The same command writes it again.")
+    else:
+        _say(f"The report is {path}.")
+
+
+def _interrupt(when: str) -> NoReturn:
+    _say(f"Interrupted {when}. Run the same command to resume.")
     raise typer.Exit(130)
 
 
 def _say(message: str) -> None:
-    with suppress(OSError):  # the terminal may have gone, which must not cost the last check
+    # The terminal or the pipe may have gone, which must not end the run. On a broken pipe, rich exits.
+    with suppress(OSError, SystemExit):
         stderr.print(message)
 
 
-@contextmanager
-def _observing() -> Iterator["Observer"]:
-    """Shows progress. While frames are taken, the first signal ends the run after a check, and the second at once."""
-    from lenscap.capture.runner import Observer
+class _Terminal:
+    """Shows progress. While frames are taken, a signal ends the run after a check, and a further Ctrl-C at once."""
 
-    bar = progress_bar()
-    task = bar.add_task("", visible=False)
-    current, logged_s = "", time.monotonic()
+    def __init__(self) -> None:
+        from lenscap.capture.runner import Observer
 
-    def progress(stage: str, done: int, total: int) -> None:
-        nonlocal current, logged_s
-        if stage != current:
-            current = stage
+        self._observer = Observer(_say, self._advance)
+        self._bar = progress_bar()
+        self._task = self._bar.add_task("", visible=False)
+        self._stage, self._logged_s = "", time.monotonic()
+
+    @property
+    def capturing(self) -> bool:
+        """Whether the run got as far as the camera."""
+        from lenscap.capture.collect import CAPTURING
+
+        return self._stage == CAPTURING
+
+    @contextmanager
+    def observing(self) -> Iterator["Observer"]:
+        numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+        heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+        before = {number: signal.signal(number, self._on_signal) for number in heeded}
+        self._bar.start()
+        try:
+            yield self._observer
+        finally:
+            with suppress(OSError, SystemExit):
+                self._bar.stop()
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _advance(self, stage: str, done: int, total: int) -> None:
+        fresh, self._stage = stage != self._stage, stage
+        if fresh:
             with suppress(OSError):
-                bar.reset(task, total=total, completed=done, description=stage, visible=True)
-        bar.update(task, completed=done)
-        if not stderr.is_terminal and time.monotonic() - logged_s > _LOG_EVERY_S:
-            logged_s = time.monotonic()
+                self._bar.reset(self._task, total=total, completed=done, description=stage, visible=True)
+        self._bar.update(self._task, completed=done)
+        if not stderr.is_terminal and time.monotonic() - self._logged_s > _LOG_EVERY_S:
+            self._logged_s = time.monotonic()
             _say(f"{stage}: {done} of {total}")
 
-    observer = Observer(_say, progress)
-
-    def on_signal(*_: object) -> None:
-        if current != _CAPTURING or observer.stop.is_set():
+    def _on_signal(self, number: int, _: object) -> None:
+        # A closing terminal sends its signal twice, so only a person's second Ctrl-C may cut the last check short.
+        if not self.capturing or (self._observer.stop.is_set() and number == signal.SIGINT):
             raise KeyboardInterrupt
-        observer.stop.set()
-        bar.update(task, description="Stopping after a last check; Ctrl-C again stops now")
-
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
-    before = {number: signal.signal(number, on_signal) for number in heeded}
-    bar.start()
-    try:
-        yield observer
-    finally:
-        with suppress(OSError):
-            bar.stop()
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        self._observer.stop.set()
+        self._bar.update(self._task, description="Stopping after a last check; Ctrl-C again stops now")

@@ -1,0 +1,64 @@
+"""Small captures on the simulator, for tests and benchmarks."""
+
+from functools import cache
+from unittest import mock
+
+import h5py
+import numpy as np
+from PIL import Image
+
+from lenscap.capture.collect import collect
+from lenscap.capture.datasets import open_dataset
+from lenscap.capture.file import open_capture
+from lenscap.capture.runner import Observer
+from lenscap.rig.frame import NS
+from lenscap.rig.sim.optics import Optics
+from tests import support
+
+_optics = cache(Optics)
+
+
+def small_simulator(**sim):
+    """The optics never change and take most of a short run's time to build, so like simulators share them."""
+    with mock.patch("lenscap.rig.sim.bench.Optics", _optics):
+        return support.small_simulator(**sim)
+
+
+def write_scenes(folder, count, seed=0):
+    """Coloured blocks, of every brightness from dim to full."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        blocks = (rng.random((6, 6, 3)) * rng.uniform(60, 255)).astype(np.uint8)
+        Image.fromarray(np.kron(blocks, np.ones((8, 8, 1), np.uint8))).save(folder / f"{index:04}.png")
+    return folder
+
+
+def run(simulator, calibration, scenes, exposures_s, out, options=None, **observer):
+    dataset = open_dataset(str(scenes))
+    collect(simulator.rig(), calibration, dataset, tuple(exposures_s), out, options, Observer(**observer))
+
+
+def plant(simulator, after_s, for_s=None, **fault):
+    """Change the bench some time from now, and change it back after `for_s`. Returns the span in ns."""
+    healthy = {"screen_on": True, "room_e_per_s": simulator.settings.sim.room_e_per_s, "bump_mm": (0, 0)}
+    start_ns = simulator.clock.now_ns() + round(after_s * NS)
+    simulator.bench.change(start_ns, **fault)
+    if for_s is None:
+        return start_ns, np.inf
+    simulator.bench.change(start_ns + round(for_s * NS), **{name: healthy[name] for name in fault})
+    return start_ns, start_ns + round(for_s * NS)
+
+
+def valid_rows_touching(path, span_ns):
+    """The valid rows that gathered any light within this span."""
+    with open_capture(path) as capture:
+        start_ns = capture.timestamp_ns - capture.exposure_s * NS
+        end_ns = capture.timestamp_ns + capture.sensor.readout_s * NS
+        return np.flatnonzero(capture.valid & (end_ns > span_ns[0]) & (start_ns < span_ns[1])).tolist()
+
+
+def plain_frames(path):
+    """Each valid row's pixels, as h5py alone reads them."""
+    with h5py.File(path) as file:
+        return {int(row): file["frames/raw"][row].tobytes() for row in np.flatnonzero(file["frames/valid"][()])}
