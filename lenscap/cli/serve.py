@@ -8,7 +8,7 @@ from lenscap.cli.common import RigOption
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
-    from lenscap.rig.protocols import Prompt, Rig
+    from lenscap.rig.settings import RigSettings
 
 
 def serve(
@@ -19,13 +19,14 @@ def serve(
     if not stdio:
         raise LenscapError("`serve` needs --stdio, and is started for you. On the host, give `--rig ssh://user@host`.")
 
+    from lenscap.cli.doctor.rounds import examine_for_host
     from lenscap.rig.select import choose_rig, open_rig
     from lenscap.rig.tether.server import serve_stdio
 
-    def open_here(prompt: "Prompt", watched: bool) -> "Rig":
-        settings = choose_rig(rig)
-        if settings.kind == "ssh":
+    def settings() -> "RigSettings":
+        chosen = choose_rig(rig)
+        if chosen.kind == "ssh":
             raise LenscapError('This rig is itself a tether. Set `kind = "pi"` in its rig.toml, or unset LENSCAP_RIG.')
-        return open_rig(settings, prompt, watched)
+        return chosen
 
-    serve_stdio(open_here)
+    serve_stdio(lambda prompt, watched: open_rig(settings(), prompt, watched), lambda: examine_for_host(settings()))

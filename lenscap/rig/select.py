@@ -4,17 +4,10 @@ import os
 from pathlib import Path
 
 from lenscap.errors import LenscapError
+from lenscap.rig.board import board
 from lenscap.rig.protocols import Prompt, Rig
 from lenscap.rig.settings import RigSettings, read_settings
 from lenscap.rig.tether.address import Address
-
-BOARD_MODEL = Path("/proc/device-tree/model")
-
-
-def board() -> str | None:
-    """The model of Raspberry Pi that this is, if it is one."""
-    model = BOARD_MODEL.read_text(errors="replace").strip("\0\n") if BOARD_MODEL.exists() else ""
-    return model if "Raspberry Pi" in model else None
 
 
 def choose_rig(name: str | None) -> RigSettings:

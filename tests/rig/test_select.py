@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from lenscap.errors import LenscapError
-from lenscap.rig import select
+from lenscap.rig import board
 from lenscap.rig.select import choose_rig
 from tests.support import lenscap
 
@@ -12,7 +12,7 @@ from tests.support import lenscap
 def laptop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("LENSCAP_RIG", raising=False)
-    monkeypatch.setattr(select, "BOARD_MODEL", tmp_path / "model")
+    monkeypatch.setattr(board, "MODEL_FILE", tmp_path / "model")
 
 
 def test_each_rule_gives_way_to_the_one_before(monkeypatch):

@@ -16,6 +16,7 @@ from lenscap.rig.tether.channel import Channel
 from lenscap.rig.tether.wire import GREETING, Kind, LinkLost, Message, pack, release, unpack
 
 Opener = Callable[[Prompt, bool], Rig]  # given the prompt, and whether a person is watching
+Examiner = Callable[[], dict[str, Any]]
 _Call = Callable[..., dict[str, Any] | None]
 
 # Shots kept at hand beyond those that the rig has read, which is how many frames the host may lag without a pause.
@@ -27,7 +28,7 @@ class _Stopped(Exception):
     """The host has given up the call."""
 
 
-def serve_stdio(open_rig: Opener) -> None:
+def serve_stdio(open_rig: Opener, examine: Examiner = dict) -> None:
     """Serve one host on this process's standard streams, until it closes the rig or the link is lost."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb", buffering=0), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # pygame and libcamera print, and must not do so in the middle of a frame
@@ -39,7 +40,7 @@ def serve_stdio(open_rig: Opener) -> None:
     with closing(Channel(incoming, outgoing)) as channel:
         logging.getLogger("lenscap").addHandler(_WarningsToHost(channel))
         try:
-            Server(channel, open_rig).run()
+            Server(channel, open_rig, examine).run()
         except LinkLost as error:
             raise LenscapError(f"The host has gone ({error}). Run the command there again.") from error
 
@@ -54,14 +55,19 @@ class _WarningsToHost(logging.Handler):
 
 
 class Server:
-    def __init__(self, channel: Channel, open_rig: Opener) -> None:
-        self._channel, self._open_rig = channel, open_rig
+    def __init__(self, channel: Channel, open_rig: Opener, examine: Examiner) -> None:
+        self._channel, self._open_rig, self._examine = channel, open_rig, examine
         self._rig: Rig | None = None
         self._backlog: deque[Message] = deque()  # read while looking for something else
         self._muted = False
 
     def run(self) -> None:
-        calls: dict[Kind, _Call] = {Kind.OPEN: self._open, Kind.PREPARE: self._prepare, Kind.ACQUIRE: self._acquire}
+        calls: dict[Kind, _Call] = {
+            Kind.OPEN: self._open,
+            Kind.PREPARE: self._prepare,
+            Kind.ACQUIRE: self._acquire,
+            Kind.EXAMINE: self._examine,
+        }
         try:
             while (message := self._next()).kind is not Kind.CLOSE:
                 if message.kind in calls:  # all else is left over from a call that has ended

@@ -1,7 +1,7 @@
 """What the two ends say to each other, and its bytes.
 
 After a greeting line, each message is two lengths, a JSON header and, if it has an array, the deflated pixels.
-The host makes one call at a time (OPEN, PREPARE, ACQUIRE or CLOSE), and the Pi ends each with DONE or FAILED.
+The host makes one call at a time (OPEN, PREPARE, ACQUIRE, CLOSE or EXAMINE), and the Pi ends each with DONE or FAILED.
 """
 
 import json
@@ -47,6 +47,7 @@ class Kind(StrEnum):
     PREPARE = auto()
     ACQUIRE = auto()
     CLOSE = auto()
+    EXAMINE = auto()  # the devices, for `doctor`, with no rig open
     SHOT = auto()
     END = auto()  # of the shots
     ANSWER = auto()  # the user has followed the prompt
@@ -101,7 +102,7 @@ def decode(read: Callable[[int], bytes]) -> Message:
         header = _Header.model_validate_json(read(header_bytes))
         pixels = read(pixel_bytes)
         array = _inflate(pixels, np.dtype(header.dtype), header.shape) if header.dtype else None
-    except (ValueError, isal_zlib.error) as error:
+    except (ValueError, isal_zlib.error) as error:  # type: ignore[misc]  # isal's stub is wrong
         raise LinkLost("a message was garbled") from error
     return Message(header.kind, header.body, array)
 

@@ -1,0 +1,46 @@
+"""`lenscap doctor`. It must run on a broken install, so each check imports what it needs by itself."""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from lenscap.cli.common import DEFAULT_CALIBRATION, CalibrationOption, JsonOption, RigOption, print_json, stderr, stdout
+
+if TYPE_CHECKING:
+    from lenscap.cli.doctor.report import Check
+
+_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+_INDENT = 22
+
+
+def doctor(
+    rig: RigOption = None,
+    folder: Annotated[Path, typer.Option(metavar="DIR", help="Where captures will be stored.")] = Path(),
+    calibration: CalibrationOption = DEFAULT_CALIBRATION,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the install, camera, monitor, light, disk and models, and say how to fix each."""
+    from lenscap.cli.doctor.report import Report
+    from lenscap.cli.doctor.rounds import examine
+
+    console, report = stderr if as_json else stdout, Report()
+    for check in examine(report, rig, folder, calibration):
+        report.checks.append(check)
+        _show(check, console)
+    failed, warned = report.count("fail"), report.count("warn")
+    console.print(f"\n{failed} failed, {warned} warning{'s' * (warned != 1)}, {report.count('ok')} passed.")
+    if as_json:
+        print_json({"ok": not failed} | report.model_dump(mode="json"))
+    if failed:
+        raise typer.Exit(1)
+
+
+def _show(check: "Check", console: Console) -> None:
+    text = f"{check.found} {check.fix}".strip()
+    if console.is_terminal:
+        text = ("\n" + " " * _INDENT).join(textwrap.wrap(text, max(console.width - _INDENT, 40)))
+    console.print(Text.assemble((f"{check.status:<6}", _STYLES[check.status]), check.name.ljust(_INDENT - 6), text))
