@@ -32,8 +32,8 @@ def live(
     """Reconstruct what the camera sees, on a page in the browser. Ctrl-C stops it."""
     from lenscap.calibration.file import load_calibration
     from lenscap.capture.datasets import open_dataset
+    from lenscap.capture.exposures import parse_exposure
     from lenscap.inference.live.access import listen, parse_address, token_for
-    from lenscap.inference.live.exposure import parse_exposure
     from lenscap.inference.live.models import Models
     from lenscap.inference.live.server import LiveServer
     from lenscap.inference.live.slides import SlideShow
@@ -59,7 +59,10 @@ def live(
             stderr.print(note)
         slides = SlideShow(scenes)
 
-        stream = LiveStream(opened.enter_context(opened_rig(rig, watched=True)), calibrated, models, slides, exposure_s)
+        camera = opened.enter_context(opened_rig(rig, watched=True))
+        if camera.settings.display.driver == "none" and not dataset:  # the camera looks at the world
+            slides = SlideShow(None)
+        stream = LiveStream(camera, calibrated, models, slides, exposure_s)
         token = token_for(address)
         server = opened.enter_context(LiveServer(stream, listener, snapshots, token))
         try:

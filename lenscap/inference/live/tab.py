@@ -15,8 +15,8 @@ from typing import Any, Literal
 from aiohttp import WSMsgType, web
 from pydantic import BaseModel, ValidationError
 
+from lenscap.capture.exposures import parse_exposure
 from lenscap.errors import LenscapError
-from lenscap.inference.live.exposure import parse_exposure
 from lenscap.inference.live.panels import Panel, raw_panel, result_panel, settings_panel
 from lenscap.inference.live.snapshot import save_snapshot
 from lenscap.inference.live.stream import LiveStream
@@ -87,7 +87,7 @@ class Tab:
         try:
             ok, said = True, await self._obey(request)
         except LenscapError as error:
-            ok, said = False, str(error).replace("--exposure", "Exposure")
+            ok, said = False, str(error)
         self._stream.on_change()
         await self._send("reply", {"to": request.do, "ok": ok, "text": said})
 

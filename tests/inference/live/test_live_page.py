@@ -1,0 +1,126 @@
+"""The page, in Chromium."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.inference.live.running import PATIENCE_S, live_view, wait_until
+from tests.support import missing
+
+try:
+    from playwright.sync_api import expect, sync_playwright
+except ImportError:
+    sync_playwright = None
+
+# The mean colour of an image's or a canvas's pixels, as the browser has them.
+MEAN_COLOUR = """source => {
+    const pen = new OffscreenCanvas(32, 32).getContext("2d");
+    pen.drawImage(source, 0, 0, 32, 32);
+    const data = pen.getImageData(0, 0, 32, 32).data;
+    return [0, 1, 2].map((channel) => data.reduce((sum, value, i) => sum + (i % 4 === channel ? value : 0), 0) / 1024);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium or not sync_playwright:
+        missing("Chromium or Playwright")
+    expect.set_options(timeout=1000 * PATIENCE_S)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def page(browser):
+    page, errors, requests = browser.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda line: line.type == "error" and "WebSocket" not in line.text and errors.append(line.text))
+    page.on("request", lambda request: requests.append(request.url))
+    yield page
+    page.close()
+    assert not errors and all(url.startswith(("http://127.0.0.1:", "data:")) for url in requests)
+
+
+def shown_frame(page):
+    expect(page.locator("#result-caption")).to_contain_text("#")
+    return int(re.search(r"#(\d+)", page.inner_text("#result-caption"))[1])
+
+
+def test_a_visit(page, view):
+    page.goto(view.url)
+    expect(page.locator("#state")).to_have_text("Live")
+    expect(page.locator("#simulated")).to_be_visible()
+    expect(page.locator("#result-caption")).to_have_text(re.compile(r"#\d+ · 200 ms · wiener"))
+    expect(page.locator("#rate")).to_have_text(re.compile(r"[\d.]+ fps"))
+    expect(page.locator("#latency")).to_have_text(re.compile(r"^[\d.]+ m?s"))
+    expect(page.locator("#clipping")).not_to_contain_text("Shorten")
+    result, screen, raw, histogram = (
+        np.array(page.locator(f"#{name}").evaluate(MEAN_COLOUR)) for name in ("result", "screen", "raw", "histogram")
+    )
+    assert np.abs(result - screen).max() < 20 and raw.min() > 30 and histogram.max() > 25
+
+    page.get_by_role("button", name="admm").click()
+    expect(page.locator("#result-caption")).to_contain_text("admm")
+    page.get_by_role("button", name="wiener").click()
+
+    page.get_by_label("Exposure", exact=True).fill("500")
+    page.keyboard.press("Enter")
+    expect(page.locator("#exposure-message")).to_contain_text("write 500ms")
+    page.get_by_label("Exposure", exact=True).fill("100ms")
+    page.keyboard.press("Enter")
+    expect(page.locator("#result-caption")).to_contain_text(re.compile(r"(100|99\.\d) ms · wiener"))
+    expect(page.locator("#exposure-message")).to_be_hidden()
+    page.get_by_label("Double the exposure").click()
+    expect(page.locator("#exposure")).to_have_value("200 ms")
+
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#screen-caption")).to_contain_text("2/")
+
+
+def test_clipping_is_called_out(page, view):
+    expose = view.simulator.bench.expose
+    view.simulator.bench.expose = lambda *arguments: 100 * expose(*arguments)
+    page.goto(view.url)
+    expect(page.locator("#clipping")).to_have_text(re.compile(r"[\d.]+ % clipped. Shorten the exposure."))
+    expect(page.locator("#peak")).to_contain_text("100 %")
+
+
+def test_a_paused_page_saves_the_picture_that_it_shows_and_resumes_at_the_newest(page, view):
+    page.goto(view.url)
+    shown_frame(page)
+    page.get_by_role("button", name="Pause").click()
+    paused_at = shown_frame(page)
+    wait_until(lambda: view.stream.result.captured.number > paused_at + 4)
+    page.get_by_role("button", name="Save snapshot").click()
+    expect(page.locator("#snapshot-message")).to_contain_text(f"Saved frame {paused_at} in")
+    assert shown_frame(page) == paused_at and len(list(view.snapshots.glob("*/frame.h5"))) == 1
+    page.get_by_role("button", name="Resume").click()
+    assert wait_until(lambda: shown_frame(page) - paused_at) > 4
+
+
+def test_the_page_outlives_a_restart_and_names_stay_text(page, calibration, tmp_path):
+    name = "<img src=x onerror=alert(1)> & <b>"
+    (tmp_path / "scenes").mkdir()
+    Image.new("RGB", (64, 64), "orange").save(tmp_path / "scenes" / f"{name}.png")
+    with live_view(calibration, tmp_path, dataset=None) as first:
+        page.goto(first.url)
+        shown_frame(page)
+        expect(page.locator("#screen-figure")).to_be_hidden()
+    expect(page.locator("#state")).to_have_text("Stopped")
+    expect(page.locator("#page-message")).to_contain_text("has ended")
+    with live_view(calibration, tmp_path, dataset=tmp_path / "scenes", port=first.port):
+        expect(page.locator("#screen-caption")).to_contain_text(name)
+        expect(page.locator("#state")).to_have_text("Live")
+        assert page.locator("#screen-caption *").count() == 0
+
+
+def test_on_a_phone_with_a_token(page, calibration, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 740})
+    with live_view(calibration, tmp_path, token="secret") as view:
+        page.goto(view.url)
+        shown_frame(page)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
