@@ -78,6 +78,7 @@ def export_capture(
             raise LenscapError(f"Every chosen frame of {capture.path} is damaged. Copy the file again.")
         save_calibration(create("calibration.h5"), capture.calibration)
         create("psf.npy").write_bytes(_encode_npy(capture.calibration.psf))
+        create("shading.npy").write_bytes(_encode_npy(capture.calibration.screen.view.shading))
         create("metadata.json").write_text(json.dumps(_metadata(capture, suffix), indent=2) + "\n")
         create(INDEX).write_bytes(_encode_csv(records))  # last, so that it marks a finished export
     return damaged
