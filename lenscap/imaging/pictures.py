@@ -17,7 +17,7 @@ MAX_PICTURE_PIXELS = 80_000_000
 # HEIC is listed so that a phone's photographs are refused by name, and not passed over.
 PICTURE_SUFFIXES = frozenset(
     f".{suffix}"
-    for suffix in "png jpg jpeg jfif bmp tif tiff webp gif ppm pgm avif heic heif".split()  # noqa: SIM905
+    for suffix in "png jpg jpeg jpe jfif bmp tif tiff webp gif ppm pgm pnm avif heic heif".split()  # noqa: SIM905
 )
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF")
 
@@ -56,6 +56,9 @@ def read_mask(file: File) -> np.ndarray:
     image = _decode(file)
     image.info.pop("icc_profile", None)  # these are labels, not colours
     mask = np.asarray(image) if image.mode.startswith("I") else _as_shown(image).max(axis=2)
+    if image.has_transparency_data and not mask.any():  # painted in black on a clear layer, unless it is empty
+        alpha = np.asarray(image.convert("RGBA"))[..., 3]
+        mask = alpha if alpha.min() < 255 else mask
     if np.all((mask == 0) | (mask == mask.max())):
         return (mask > 0) * np.uint8(255)
     return np.asarray(_to_8_bits(image)) if image.mode.startswith("I") else mask

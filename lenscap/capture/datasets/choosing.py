@@ -1,18 +1,18 @@
 """Choosing a dataset's scenes from its paths: by subset and split, and without what is no scene."""
 
-import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from lenscap.capture.datasets.dataset import Entry, refusal
-from lenscap.capture.datasets.layouts import EXTRAS, NO_OBJECT, SPLITS, SUBSETS, meaning, squash
-from lenscap.capture.datasets.pairing import Pair, fold, is_picture, pair_up
-from lenscap.capture.datasets.sources import OUTPUT_MARKER
+from lenscap.capture.datasets.layouts import EXTRAS, NO_OBJECT, SPLITS, SUBSETS, UNREAD, meaning, squash
+from lenscap.capture.datasets.pairing import Pair, empty_folders, fold, is_picture, pair_up
+from lenscap.capture.datasets.sources import OUTPUT_MARKER, storable
 from lenscap.errors import LenscapError
 
 _SHOWS = {"normal": ("normal", "high"), "low": ("low",)}
+_MAX_EMPTY = 5
 
 
 def choose_scenes(
@@ -31,8 +31,7 @@ def choose_scenes(
     wrapper = _wrapper(paths) if location.is_file() else ""
 
     def entry(image: str, target: str | None = None, mask: str | None = None) -> Entry:
-        name = os.fsencode(image.removeprefix(wrapper)).decode(errors="backslashreplace")  # so that it can be stored
-        return Entry(name, image, target, mask, choice.split_of(image))
+        return Entry(storable(image.removeprefix(wrapper)), image, target, mask, choice.split_of(image))
 
     entries = [entry(path) for path in choice.loose]
     for pair in choice.pairs:
@@ -54,6 +53,10 @@ class _Choice:
             outputs = tuple({path.partition("/")[0] + "/" for path in paths if "/" in path})
         self._note([path for path in paths if path.startswith(outputs) and is_picture(path)], "that lenscap wrote")
         paths = [path for path in paths if not path.startswith(outputs)]
+        self._note([path for path in paths if UNREAD.fullmatch(fold(path))], "of a type that lenscap does not read")
+        if empty := sorted(empty_folders(paths)):
+            more = f" and {len(empty) - _MAX_EMPTY} more folders" if len(empty) > _MAX_EMPTY else ""
+            self.notes.append(f"There are no pictures in {', '.join(empty[:_MAX_EMPTY])}{more}.")
         extras = {path for path in paths if EXTRAS.match(fold(path))}
         self.pairs, self.loose = pair_up([path for path in paths if path not in extras])
         if not any(pair.layout.kind == "masks" for pair in self.pairs):

@@ -107,7 +107,7 @@ class Dataset:
         for path in dict.fromkeys(filter(None, (entry.image, entry.target, entry.mask))):
             try:
                 contents[path] = self.source.read(path)
-            except Exception as error:  # the disk, or a ZIP's password, checksum or method of compression
+            except Exception as error:  # each of a ZIP's decompressors has an error type of its own
                 faults.append(f"{path} cannot be read ({error})")
                 continue
             try:

@@ -13,6 +13,8 @@ SPLITS = {
 SUBSETS = {"synthetic": ("synthetic", "syn"), "real": ("real", "real_captured")}
 # Edges and instances that come with masks, and are neither scenes nor masks.
 EXTRAS = re.compile(r"(.*/)?(gt_)?(edges?|instances?)/")
+# Pictures that are not read, and that a user might expect to be.
+UNREAD = re.compile(r".*\.(arw|cr[23]|dng|exr|hdr|jp2|jxl|nef|orf|psd|raf|rw2|svg|tga)", re.DOTALL)
 # COD10K's pictures with no concealed object, which its benchmarks leave out.
 NO_OBJECT = re.compile(r"cod10k-noncam|[-_/]noncam[-_]")
 
@@ -24,22 +26,24 @@ class Layout:
     kind: Literal["low light", "masks"]
     first: str | None  # the low-light picture, or the one that has a mask; None is any picture below that folder
     second: str  # the normal-light picture, or the mask
+    by_chance: bool = False  # a plain picture may be named so, and the layout holds only if some pair is whole
 
 
 _KEY = "(?P<key>.*)"
+_LIGHT = r"((low|normal|high)(?=[-_ ]?\d))?"  # as in low00690, but not in highway
 _SPLIT = "|".join(word for words in SPLITS.values() for word in words)
 _IMAGES = "(imgs?|images?|duts-t[re]-image)"
 _MASKS = "(gt|gt_object|masks?|ground_truth_mask|duts-t[re]-mask)"
 
 # Each takes its files from those that the earlier ones left.
 LAYOUTS = (
-    Layout("low light", f"low/(low)?{_KEY}", f"(normal/(normal)?|high/(high|low)?){_KEY}"),  # LOLv2, LOL
+    Layout("low light", f"low/{_LIGHT}{_KEY}", f"(normal|high)/{_LIGHT}{_KEY}"),  # LOLv2, LOL
     Layout("low light", f"input/{_KEY}", f"target/{_KEY}"),  # LOLv1
     Layout("masks", f"{_IMAGES}/{_KEY}", f"{_MASKS}/(?P<key>({_SPLIT})/.*?)(_mask)?"),  # each split inside
     # COD10K and the bundles, and CAMO, which splits its images but not its masks
     Layout("masks", f"{_IMAGES}/(({_SPLIT})/)?{_KEY}", f"{_MASKS}/(?P<key>.*?)(_mask)?"),
     Layout("masks", None, f"{_MASKS}/(?P<key>.*?)(_mask)?"),  # a masks folder among the pictures
-    Layout("masks", None, "(?P<key>[^/]+)_mask"),  # each mask beside its picture
+    Layout("masks", None, "(?P<key>[^/]+)_mask", by_chance=True),  # each mask beside its picture
 )
 
 

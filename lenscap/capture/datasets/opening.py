@@ -11,7 +11,7 @@ from PIL import Image
 from lenscap.capture.datasets.choosing import choose_scenes
 from lenscap.capture.datasets.dataset import Dataset, Entry
 from lenscap.capture.datasets.layouts import KNOWN, Known, squash
-from lenscap.capture.datasets.sources import Folder, Source, Zip
+from lenscap.capture.datasets.sources import Folder, Source, Zip, storable
 from lenscap.capture.samples import SAMPLE_NAMES, load_sample
 from lenscap.errors import LenscapError
 
@@ -53,8 +53,13 @@ def open_dataset(
     with ExitStack() as on_failure:
         on_failure.callback(source.close)
         entries, notes = choose_scenes(location, source.paths, subset or (known.subset if known else None), split, show)
+        if known and not (entries[0].target or entries[0].mask):
+            raise LenscapError(
+                f"{known.name} comes in pairs of pictures, and {location} holds none. Unpack or download it again. "
+                f"To show its pictures as they are, give the path {location.resolve()}."
+            )
         on_failure.pop_all()
-    return Dataset(known.name if known else location.resolve().name, source, entries, tuple(notes))
+    return Dataset(known.name if known else storable(location.resolve().name), source, entries, tuple(notes))
 
 
 def _locate(name: str, known: Known | None, data_root: Path | None) -> Path:

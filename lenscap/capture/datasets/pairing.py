@@ -43,12 +43,17 @@ def fold(path: str) -> str:
     return unicodedata.normalize("NFC", path).lower()
 
 
+def empty_folders(paths: list[str]) -> list[str]:
+    """Those with no picture and no folder in them."""
+    parents = {path.rstrip("/").rpartition("/")[0] + "/" for path in paths if path.endswith("/") or is_picture(path)}
+    return [path for path in paths if path.endswith("/") and path not in parents]
+
+
 def pair_up(paths: list[str]) -> tuple[list[Pair], list[str]]:
     """The pairs among these pictures and folders, and the pictures that belong to no layout."""
     left = {path: fold(path).rpartition(".")[0] for path in paths if is_picture(path)}
     # An empty folder shows that a layout was meant, so that the pairs it should hold are missed.
-    parents = {path.rstrip("/").rpartition("/")[0] + "/" for path in paths}
-    empty = [fold(path) for path in paths if path.endswith("/") and path not in parents]
+    empty = list(map(fold, empty_folders(paths)))
     pairs: list[Pair] = []
     for layout in LAYOUTS:
         for pair in _pairs_of(layout, left, empty):
@@ -78,6 +83,8 @@ def _pairs_of(layout: Layout, stems: dict[str, str], empty: list[str]) -> list[P
         pairs[place].first.append(path)
     for path, place in seconds.items():
         pairs[place].second.append(path)
+    if layout.by_chance and not any(pair.first and pair.second for pair in pairs.values()):
+        return []
     return list(pairs.values())
 
 

@@ -12,6 +12,7 @@ from lenscap.errors import LenscapError
 MAX_ENTRIES = 500_000
 MAX_FILE_BYTES = 500_000_000
 OUTPUT_MARKER = ".lenscap-output"  # an empty file that says that lenscap wrote its folder
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found")
 
 
@@ -21,6 +22,11 @@ class Source(Protocol):
     def read(self, path: str) -> bytes: ...
 
     def close(self) -> None: ...
+
+
+def storable(name: str) -> str:
+    """A file's name as valid text, whatever bytes it has."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _is_clutter(name: str) -> bool:
@@ -81,6 +87,9 @@ class Zip:
         self._entries: dict[str, zipfile.ZipInfo] = {}
         try:
             _check_entries(path, len(self._archive.infolist()))
+            # Windows packs large folders with Deflate64, which Python cannot read.
+            if any(entry.flag_bits & 1 or entry.compress_type not in _ZIP_METHODS for entry in self._archive.filelist):
+                raise LenscapError(f"{path} has a password, or an unusual compression. Unpack it, and give the folder.")
         except LenscapError:
             self.close()
             raise
