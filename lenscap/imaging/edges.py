@@ -45,9 +45,10 @@ class EdgeFill:
         spectrum = fft.rfft2(self._faded(planes))
         measured = fft.irfft2(spectrum[self.low] * self._to_coarse, self._coarse)
         transfer = operator.transfer[self.low]
-        scene = solve_positive(
-            measured[self._window], self._window, transfer, self._prior, np.zeros_like(measured), _ITERATIONS
-        )
+        # What lies beyond the sensor moves slowly in the solver, so it starts as bright as the sensor's rim.
+        rim = np.concatenate([planes[:, 0], planes[:, -1], planes[:, :, 0], planes[:, :, -1]], axis=1)
+        start = np.zeros_like(measured) + np.maximum(rim.mean(axis=1), 0)[:, None, None]
+        scene = solve_positive(measured[self._window], self._window, transfer, self._prior, start, _ITERATIONS)
         thumbnail = fft.rfft2(scene) * self.taper / self._to_coarse
         spectrum[:] = 0
         spectrum[self.low] = thumbnail * transfer

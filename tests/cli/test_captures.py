@@ -18,7 +18,7 @@ def capture(tmp_path_factory, calibration_path):
     folder = tmp_path_factory.mktemp("capture")
     write_small_rig(folder / "rig.toml")
     shutil.copy(calibration_path, folder / "calibration.h5")
-    arguments = ("--dataset", "samples", "--limit", 2, "--exposure", "0.02,500ms", "--out", "night.h5")
+    arguments = ("--dataset", "samples", "--limit", 2, "--exposure", "20ms,500ms", "--out", "night.h5")
     assert lenscap("collect", *arguments, cwd=folder).returncode == 0
     return folder / "night.h5"
 

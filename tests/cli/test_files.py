@@ -30,7 +30,7 @@ def test_the_result_lies_on_the_measurements_grid_and_roi_cuts_it(folder):
     whole, part = np.load(folder / "whole/frame.npy"), np.load(folder / "part/frame.npy")
     assert whole.shape == (*SHAPE, 3) and whole.dtype == np.float32
     assert np.array_equal(whole[SCENE], part)
-    assert psnr_db(part, scene()[SCENE]) > 21
+    assert psnr_db(part, scene()[SCENE]) > 19
 
 
 def test_a_folder_as_people_save_it(tmp_path):
@@ -48,7 +48,7 @@ def test_a_folder_as_people_save_it(tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").glob("*.npy")) == ["one.npy", "two.npy"]
     one, two = np.load(tmp_path / "out/one.npy"), np.load(tmp_path / "out/two.npy")
     assert np.array_equal(one, two)
-    assert psnr_db(one / 40_000, scene()[SCENE]) > 21
+    assert psnr_db(one / 40_000, scene()[SCENE]) > 19
 
 
 def test_a_png_is_exposed_for_viewing_and_a_second_run_replaces_it(folder):

@@ -18,7 +18,7 @@ def test_the_adjoint_is_the_adjoint(height, width, margin, channels):
     measured = rng.standard_normal((channels, height, width), np.float32)
     forward = operator.forward(scene)
     assert np.vdot(scene, operator.adjoint(measured)) == pytest.approx(
-        np.vdot(forward, measured), abs=1e-5 * np.linalg.norm(forward) * np.linalg.norm(measured)
+        np.vdot(forward, measured), abs=1e-5 * float(np.linalg.norm(forward) * np.linalg.norm(measured))
     )
 
 

@@ -37,4 +37,4 @@ def test_a_point_comes_back_where_it_was(shape):
 
 def test_an_even_light_keeps_its_level():
     result = Wiener(dotted_psf()).solve(measurement(np.full((*SHAPE, 3), 7, np.float32), 0.01))
-    assert np.allclose(result[SCENE], 7, rtol=0.05)
+    assert np.allclose(result[SCENE], 7, rtol=0.01)

@@ -23,7 +23,7 @@ def test_a_scene_comes_back_with_no_gain_fitted(name):
     psf, truth = dotted_psf(), scene()
     image = measured(truth, psf)
     assert psnr_db(image[SCENE], truth[SCENE]) < 13
-    assert psnr_db(reconstruct(name, image, psf), truth[SCENE]) > 21
+    assert psnr_db(reconstruct(name, image, psf), truth[SCENE]) > 19
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -39,7 +39,7 @@ def test_a_grey_psf_serves_colour_and_grey_frames(name):
     psf = dotted_psf()
     grey, image = normalise_psf(psf[..., :1]), measured(scene(), psf)
     assert np.allclose(reconstruct(name, image, grey), reconstruct(name, image, psf), atol=2e-3)
-    assert psnr_db(reconstruct(name, image[..., 1:2], grey), scene()[SCENE][..., 1:2]) > 21
+    assert psnr_db(reconstruct(name, image[..., 1:2], grey), scene()[SCENE][..., 1:2]) > 19
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -28,7 +28,8 @@ def test_the_reference_rig_keeps_its_values():
 
 
 def test_white_gives_the_stated_light_at_the_centre():
-    assert electrons(small_simulator(), Shot(0.5, WHITE))[58:66, 78:86, 1].mean() == pytest.approx(1500, rel=0.03)
+    centre = electrons(small_simulator(), Shot(0.5, WHITE))[58:66, 78:86]
+    assert np.mean(centre @ [0.25, 0.5, 0.25]) == pytest.approx(1500, rel=0.02)
 
 
 def test_controls_take_effect_late():

@@ -1,0 +1,67 @@
+"""Score the methods on the reference rig, through the commands, and again with the simulator's true values.
+
+    python scripts/bench_quality.py PHOTOS WORK_FOLDER [EXPOSURES]
+
+The gap between the two is what calibration costs. A second run reuses the frames in WORK_FOLDER.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from lenscap.calibration.record import Calibration, Dark, Screen
+from lenscap.capture.file import open_capture
+from lenscap.imaging.bayer import bin_mosaic
+from lenscap.imaging.convolution import to_planes
+from lenscap.imaging.psf import normalise_psf
+from lenscap.imaging.view import ScreenView
+from lenscap.inference.evaluation import evaluate
+from lenscap.rig.settings import RigSettings
+from lenscap.rig.sim.devices import Simulator
+
+MODELS = ("wiener", "admm", "unet")
+
+
+def true_calibration(binning: int) -> Calibration:
+    simulator = Simulator(RigSettings(kind="sim"))
+    sim, optics = simulator.settings.sim, simulator.bench.optics
+    psf = normalise_psf(bin_mosaic(simulator.silicon.sample(to_planes(optics.psf)), sim.bayer, binning))
+    per_um = 1 / (binning * sim.pitch_um)
+    to_grid = np.array([[per_um, 0, psf.shape[1] // 2], [0, per_um, psf.shape[0] // 2], [0, 0, 1]])
+    colour = optics.colour * (1 - sim.black) * sim.dn_per_e
+    view = ScreenView(to_grid @ optics.scene_to_sensor_um(sim.offset_mm), optics.shading, colour)
+    unlit_e_per_s = sim.black * optics.colour.sum(axis=1) + sim.room_e_per_s + sim.dark_e_per_s
+    screen = Screen(view, np.full_like(psf, unlit_e_per_s * sim.dn_per_e), sim.dn_per_e)
+    read_noise_dn = ((sim.read_noise_e * sim.dn_per_e) ** 2 + 1 / 12) ** 0.5
+    dark = Dark(binning, np.full(3, sim.black_level, np.float32), read_noise_dn, simulator.silicon.hot_pixels)
+    return Calibration(simulator.camera.sensor, True, dark, psf, screen, sim.latency_s + sim.settling_s)
+
+
+def main(photos: str, folder: str, exposures: str = "0.5") -> None:
+    work = Path(folder)
+    work.mkdir(parents=True, exist_ok=True)
+
+    def lenscap(*arguments: str | Path) -> bytes:
+        return subprocess.check_output([sys.executable, "-m", "lenscap", *arguments], cwd=work)
+
+    if not (work / "calibration.h5").exists():
+        lenscap("calibrate-psf", "--rig", "sim")
+    lenscap(
+        "collect", "--rig", "sim", "--dataset", Path(photos).resolve(), "--exposure", exposures, "--out", "photos.h5"
+    )
+    measured = json.loads(lenscap("evaluate", "photos.h5", "--json", *(f"--model={model}" for model in MODELS)))
+    with open_capture(work / "photos.h5") as capture:
+        capture.calibration = true_calibration(capture.calibration.dark.binning)
+        ideal, _ = evaluate(capture, MODELS)
+    for score, true in zip(measured["scores"], ideal, strict=True):
+        print(
+            "{model:<7} {exposure_s:g} s, {frames} simulated frames: {psnr:.2f} dB, SSIM {ssim:.3f};".format(**score),
+            f"with the true values {true.psnr:.2f} dB",
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
