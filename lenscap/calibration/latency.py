@@ -24,11 +24,18 @@ _EARLIEST_S = -0.03  # the first frame is aimed before the flip, for the quickes
 _LEAD = 0.35  # of the readout; a frame is aimed this much early, as its first rows may be unlit
 _USUAL_LATENESS_S = 0.05  # more than this comes from a dropped frame, and tells nothing of the next
 _RESOLUTION_S = 0.004
-_MARGIN_S = 0.005
+_MARGIN_S = 0.008  # half a refresh, for flips slower than any that was seen
 _MAX_ROUNDS = 40
+_REPEATS = 6  # a flip waits for the monitor's next refresh, so no two take equally long, and the slowest counts
 _SIGMAS = 4.5
 _DRIFT = 0.005  # of a level, from one frame to the next
+_MAX_UNREST = 0.1  # of the step from black to white; more would hide a large leak
 _LONGEST_FADE_S = 0.1
+_SLOWEST_S = 0.8 * PATIENT_S
+_UNSETTLED = (
+    f"The screen was not seen to settle within {_SLOWEST_S:g} s of a new picture. Switch off its dynamic contrast "
+    "and power saving, choose its game mode if it has one, and keep the room's light steady."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,7 @@ def measure_latency(rig: Rig, dark: Dark, screen: Screen) -> float:
     probes: list[_Reading] = []
     plan = [(False, PATIENT_S), (True, PATIENT_S), (False, _EARLIEST_S)]
     lateness_s = []  # how long after the time that it was asked for the rig began each probe
+    repeated = False
     for turn in range(_MAX_ROUNDS):
         # With an exposure of its own, the rig can tell on which frame a shot's controls land, and so time it closely.
         shots = [
@@ -77,19 +85,18 @@ def measure_latency(rig: Rig, dark: Dark, screen: Screen) -> float:
         # The old picture is never more than wholly there, so a leak lasts at least as long as it is large.
         least_s = max([0.0] + [leak.opens_s + leak.leak_s for trace in traces for leak in trace if leak.seen])
         ends = [_end_s(trace, least_s + _RESOLUTION_S + sensor.readout_s / _BANDS) for trace in traces]
-        if max(ends) < math.inf:
+        found = max(ends) < math.inf
+        if found and repeated:
             return round(max(*ends, 0) + _MARGIN_S, 4)
-        if least_s > 0.8 * PATIENT_S:
+        if least_s > _SLOWEST_S:
             break
         aim_s = least_s - _LEAD * sensor.readout_s - min(*lateness_s[-4:], _USUAL_LATENESS_S)
-        if turn > 1 and any(trace and not trace[-1].seen for trace in traces):
+        if not found and turn > 1 and any(trace and not trace[-1].seen for trace in traces):
             aim_s -= turn % 3 * sensor.readout_s / 3  # the lit rows may have missed the moment
-        lead = turn % 2 == 0
-        plan = [(lead, PATIENT_S), (not lead, aim_s), (lead, aim_s)]
-    raise LenscapError(
-        f"The screen was not seen to settle within {0.8 * PATIENT_S:g} s of a new picture. Switch off its dynamic "
-        "contrast and power saving, choose its game mode if it has one, and keep the room's light steady."
-    )
+        flips = _REPEATS if found else 2
+        plan = [((turn + flip) % 2 == 0, aim_s if flip else PATIENT_S) for flip in range(1 + flips)]
+        repeated |= found
+    raise LenscapError(_UNSETTLED)
 
 
 def _read(frame: Frame, white: bool, sensor: Sensor, dark: Dark, screen: Screen) -> _Reading:
@@ -120,8 +127,10 @@ def _trace(probes: list[_Reading], steady: list[_Reading], to_white: bool) -> li
             "Check that the cap is off, that the point source is out of the way, and that the screen is on and bright."
         )
     # Flicker and a wandering black level are not in the noise model, but they part frames that should be alike.
-    unrest = 3 * np.max((np.ptp([share(reading.rate) for reading in new], axis=0) - 2.5 * noise)[lit])
-    tolerance = np.maximum(np.maximum(_SIGMAS * noise, unrest), _DRIFT * np.abs(share(new_rate)))
+    unrest = np.max((np.ptp([share(reading.rate) for reading in new], axis=0) - 2.5 * noise)[lit])
+    if unrest > _MAX_UNREST:
+        raise LenscapError(_UNSETTLED)
+    tolerance = np.maximum(np.maximum(_SIGMAS * noise, 3 * unrest), _DRIFT * np.abs(share(new_rate)))
     return sorted(
         _Leak(*map(float, values))
         for probe in probes

@@ -63,6 +63,7 @@ def calibrate(rig: Rig, out: Path, only: str | None = None, say: Callable[[str],
     """
     if only is not None and only not in STEPS:
         raise LenscapError(f"There is no step `{only}`. Choose from {', '.join(STEPS)}.")
+    out = out.resolve() if out.is_symlink() else out
     draft = _starting_point(rig, out, keep_existing=only is not None)
     steps = [only] if only else draft.missing()
     if needed := [step for step in draft.missing() if only and STEPS.index(step) < STEPS.index(only)]:
@@ -104,14 +105,14 @@ def _starting_point(rig: Rig, out: Path, keep_existing: bool) -> Draft:
             )
     if draft_path(out).exists():
         try:
-            return _load_draft(draft_path(out), rig)
+            return _load_draft(draft_path(out), _DRAFT_KIND, rig)
         except LenscapError as error:
-            raise LenscapError(f"{error} To start afresh, first delete the unfinished {draft_path(out)}.") from error
-    return _load_draft(out, rig) if keep_existing and out.exists() else Draft()
+            raise LenscapError(f"{error} To start afresh, first move or delete {draft_path(out)}.") from error
+    return _load_draft(out, "calibration", rig) if keep_existing and out.exists() else Draft()
 
 
-def _load_draft(path: Path, rig: Rig) -> Draft:
-    with open_file(path, _DRAFT_KIND, "calibration") as file:
+def _load_draft(path: Path, kind: str, rig: Rig) -> Draft:
+    with open_file(path, kind) as file:
         try:
             check_same_rig(*stored.read_sensor(file), rig)
             return Draft(

@@ -21,6 +21,6 @@ def calibrate_psf(
     with opened_rig(rig) as opened:
         missing = calibrate(opened, out, only and only.lower(), say=stderr.print)
     if missing:
-        stdout.print(f"Still to measure: {', '.join(missing)}. Run `lenscap calibrate-psf` again to finish {out}.")
+        stdout.print(f"Still to measure: {', '.join(missing)}. To finish {out}, run the same command without --only.")
     else:
         stdout.print(f"{verdict(load_calibration(out))}\nWrote {out}.")

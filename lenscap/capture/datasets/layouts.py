@@ -1,6 +1,7 @@
 """The datasets and folder layouts that lenscap knows, as data. All names here are in lower case."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -72,6 +73,6 @@ def squash(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def meaning(name: str, spellings: dict[str, tuple[str, ...]]) -> str | None:
+def meaning(name: str, spellings: Mapping[str, tuple[str, ...]]) -> str | None:
     """The split or subset that a folder's name spells."""
     return next((key for key, words in spellings.items() if squash(name) in map(squash, words)), None)

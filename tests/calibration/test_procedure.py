@@ -1,0 +1,189 @@
+"""`calibrate-psf` at the bench: prompts, slips, interruptions and the files that it may replace."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from lenscap.calibration.file import fingerprint, load_calibration
+from lenscap.calibration.procedure import calibrate, draft_path
+from lenscap.errors import LenscapError
+from lenscap.rig.protocols import Setup
+from tests.support import lenscap, small_simulator, write_small_rig
+
+
+def attended(slips=None, **sim):
+    """A rig, and the list of what its user was asked to do. `slips` says what they do in place of an instruction."""
+    simulator, asked = small_simulator(**{"noise_seed": 2} | sim), []
+    follow = simulator.arrange
+
+    def arrange(setup):
+        asked.append(setup)
+        done = (slips or {}).get(setup, setup)
+        if done is KeyboardInterrupt:
+            raise KeyboardInterrupt
+        follow(done)
+
+    simulator.arrange = arrange
+    return simulator.rig(), asked
+
+
+@pytest.fixture
+def out(bench):
+    return bench / "calibration.h5"
+
+
+def test_the_command_gives_a_verdict_and_a_file_that_plain_h5py_reads(tmp_path):
+    write_small_rig(tmp_path / "rig.toml", mirrored=True, turn_deg=90)
+    result = lenscap("calibrate-psf", "--out", "new/mask.h5", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "Calibration passed" in result.stdout
+    assert "(simulated)" in result.stdout
+    assert "°, mirrored, 77 pixels across" in result.stdout
+    assert "Enter" not in result.stderr
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["mask.h5"]
+    with h5py.File(tmp_path / "new/mask.h5") as file:
+        attributes = [file.attrs[name] for name in ("format_version", "simulated", "bayer", "bit_depth", "black_level")]
+        assert attributes == [1, True, "BGGR", 10, 64]
+        assert file["psf"].shape == (124, 164, 3)
+        assert 0.08 <= file.attrs["settle_s"] <= 0.1
+
+
+def test_the_user_is_asked_once_for_each_state_and_a_good_file_is_measured_anew(out, calibration):
+    rig, asked = attended()
+    assert calibrate(rig, out) == []
+    assert asked == [Setup.CAPPED, Setup.SOURCE, Setup.SCREEN]
+    assert not np.array_equal(load_calibration(out).psf, calibration.psf)
+
+
+def test_an_interrupted_run_resumes_with_the_step_that_it_was_at(tmp_path):
+    out, said = tmp_path / "calibration.h5", []
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(attended({Setup.SCREEN: KeyboardInterrupt})[0], out)
+    assert not out.exists()
+    with h5py.File(draft_path(out)) as draft:
+        psf = draft["psf"][()]
+    with pytest.raises(LenscapError, match="calibration draft"):
+        load_calibration(draft_path(out))
+    rig, asked = attended(noise_seed=3)
+    assert calibrate(rig, out, say=said.append) == []
+    assert asked == [Setup.SCREEN]
+    assert said[0].startswith("Resuming")
+    np.testing.assert_array_equal(load_calibration(out).psf, psf)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(
+    ("slips", "sim", "message"),
+    [
+        ({Setup.CAPPED: Setup.SCREEN}, {"room_e_per_s": 50}, "Light reaches the sensor with the cap on"),
+        ({Setup.CAPPED: Setup.SCREEN}, {"room_e_per_s": 1e8}, "Light reaches the sensor with the cap on"),
+        ({Setup.SOURCE: Setup.CAPPED}, {}, "too dim .* cap is off"),
+        ({Setup.SOURCE: Setup.SCREEN}, {"room_e_per_s": 300}, "too dim"),
+        ({}, {"source_e_per_s": 1e9}, "point source clips .* Dim it"),
+        ({}, {"source_colour": [1, 0, 0]}, "source is white"),
+        ({Setup.SCREEN: Setup.SOURCE}, {}, "point source is out of the way"),
+        ({Setup.SCREEN: Setup.CAPPED}, {}, "no difference between a white screen and a black one"),
+        ({}, {"scene_mm": 400}, "whole scene is in the camera's view"),
+        ({}, {"offset_mm": [0, 80]}, "whole scene is in the camera's view"),
+        ({}, {"colour": [[0.3, 0.3, 0.3]] * 3}, "cannot tell the screen's red, green and blue apart"),
+        ({}, {"latency_s": 0.9}, "not seen to settle"),
+    ],
+)
+def test_a_failed_run_names_the_cause_and_keeps_the_good_file(out, slips, sim, message):
+    good = out.read_bytes()
+    with pytest.raises(LenscapError, match=message):
+        calibrate(attended(slips, **sim)[0], out)
+    assert out.read_bytes() == good
+
+
+@pytest.mark.parametrize(
+    ("step", "setup"), [("dark", Setup.CAPPED), ("screen", Setup.SCREEN), ("latency", Setup.SCREEN)]
+)
+def test_only_measures_one_step_again(out, calibration, step, setup):
+    def parts(one):
+        return {"dark": one.dark.black_dn, "psf": one.psf, "screen": one.screen.background, "latency": one.settle_s}
+
+    rig, asked = attended(latency_s=0.15)
+    assert calibrate(rig, out, only=step) == []
+    assert asked == [setup]
+    before, after = parts(calibration), parts(load_calibration(out))
+    assert [name for name in before if not np.array_equal(before[name], after[name])] == [step]
+    assert fingerprint(load_calibration(out)) != fingerprint(calibration)
+
+
+def test_a_new_psf_is_not_used_with_the_old_alignment(bench, out, calibration):
+    good = out.read_bytes()
+    result = lenscap("calibrate-psf", "--only", "PSF", cwd=bench)
+    assert result.returncode == 0, result.stderr
+    assert "Still to measure: screen." in result.stdout
+    assert out.read_bytes() == good
+    rig, asked = attended()
+    calibrate(rig, out)
+    assert asked == [Setup.SCREEN]
+    assert not np.array_equal(load_calibration(out).psf, calibration.psf)
+
+
+@pytest.mark.parametrize(("only", "message"), [("screen", "needs the dark step first"), ("", "Choose from dark, psf")])
+def test_a_step_that_cannot_run_is_refused(tmp_path, only, message):
+    rig, asked = attended()
+    with pytest.raises(LenscapError, match=message):
+        calibrate(rig, tmp_path / "calibration.h5", only)
+    assert (asked, list(tmp_path.iterdir())) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [None, {"kind": "capture"}, {"format_version": "theirs"}, {"format_version": 99}, {"simulated": False}],
+    ids=["text", "a capture", "foreign", "newer", "a real camera's"],
+)
+def test_no_other_file_is_overwritten(out, attributes):
+    if attributes:
+        with h5py.File(out, "r+") as file:
+            file.attrs.update(attributes)
+    else:
+        out.write_text("My thesis")
+    theirs, (rig, asked) = out.read_bytes(), attended()
+    with pytest.raises(LenscapError, match="another --out"):
+        calibrate(rig, out)
+    assert (asked, out.read_bytes()) == ([], theirs)
+
+
+@pytest.mark.parametrize("calibration_inside", [False, True])
+def test_a_file_with_the_drafts_name_is_not_overwritten(out, calibration_inside):
+    shutil.copy(out, draft_path(out)) if calibration_inside else draft_path(out).write_text("My thesis")
+    theirs = draft_path(out).read_bytes()
+    with pytest.raises(LenscapError, match=r"calibration.h5.draft"):
+        calibrate(attended()[0], out)
+    assert draft_path(out).read_bytes() == theirs
+
+
+def test_steps_from_another_sensor_are_not_mixed_in(out):
+    with pytest.raises(LenscapError, match=r"is for imx219 328 × 248 BGGR .* gives imx219 328 × 248 RGGB"):
+        calibrate(attended(bayer="RGGB")[0], out, only="screen")
+    calibrate(attended()[0], out, only="psf")
+    with pytest.raises(LenscapError, match="To start afresh"):
+        calibrate(attended(bayer="RGGB")[0], out)
+
+
+def test_a_link_is_written_through(out, bench, calibration):
+    (bench / "link.h5").symlink_to(out)
+    calibrate(attended()[0], bench / "link.h5", only="dark")
+    assert (bench / "link.h5").is_symlink()
+    assert fingerprint(load_calibration(out)) != fingerprint(calibration)
+
+
+def test_a_place_that_cannot_be_written_fails_before_the_bench_work(out):
+    rig, asked = attended()
+    with pytest.raises(OSError, match=r"calibration.h5"):
+        calibrate(rig, out / "inside.h5")
+    assert asked == []
+
+
+def test_a_missing_or_damaged_calibration_says_how_to_make_one(out):
+    with h5py.File(out, "r+") as file:
+        del file["screen/colour"]
+    for path in (out, out.with_name("none.h5")):
+        with pytest.raises(LenscapError, match="Run `lenscap calibrate-psf`"):
+            load_calibration(path)
