@@ -8,7 +8,7 @@ from lenscap.errors import LenscapError
 MAX_EXPOSURES = 100
 _MAX_BARE_S = 30  # a larger number with no unit was probably meant as milliseconds
 _VALUE = re.compile(r"((?:[0-9]{1,9}\.?[0-9]{0,12}|\.[0-9]{1,12})(?:e[-+]?[0-9]{1,2})?)\s*(|s|ms|us|µs|μs)")
-_SECONDS_IN = {"": 1, "s": 1, "ms": Decimal("1e-3")} | dict.fromkeys(("us", "µs", "μs"), Decimal("1e-6"))
+_POWER_OF_TEN = {"": 0, "s": 0, "ms": -3, "us": -6, "µs": -6, "μs": -6}
 _FORMS = "Give seconds, such as 0.5, 500ms, 0.3,0.5,0.7 or 0.3:0.7:0.1."
 
 
@@ -34,7 +34,7 @@ def parse_exposures(text: str) -> tuple[float, ...]:
                 f"An exposure is in seconds, and {number} s is very long. "
                 f"For milliseconds write {number}ms. If seconds are meant, write {number}s."
             )
-    values = [Decimal(number) * _SECONDS_IN[unit] for number, unit in written]
+    values = [Decimal(number).scaleb(_POWER_OF_TEN[unit]) for number, unit in written]
     if 0 in values:
         raise LenscapError(f"The exposure `{text}` holds a zero. {_FORMS}")
     exposures_s = tuple(map(float, _expand(text, *values) if is_range else values))

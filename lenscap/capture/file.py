@@ -1,7 +1,7 @@
 """Reading a capture file."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,7 @@ from lenscap.storage.images import checksum
 from lenscap.storage.reading import open_file
 
 T = TypeVar("T")
+_SECOND_LOOKS = 4
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, RuntimeError)  # what h5py raises, by the part that is broken
 
 
@@ -72,7 +73,7 @@ class Capture:
         self.scene_splits: list[str] = [""] * self.plan.scenes if splits is None else list(splits.asstr()[()])
         self.has_targets, self.has_masks = "scenes/target" in file, "scenes/mask" in file
 
-        frames = _read_columns(file["frames"], list(FRAME_COLUMNS))
+        frames = _read_columns(file["frames"], FRAME_COLUMNS, seal="valid")
         self.valid: np.ndarray = frames["valid"] == 1
         self.rows = np.flatnonzero(self.valid)
         self.scene_index, self.planned_exposure_s = frames["scene"], frames["planned_exposure_s"]
@@ -84,7 +85,7 @@ class Capture:
             Retake(row, *self.step(row), fault.decode()) for row, fault in enumerate(frames["fault"]) if fault
         ]
 
-        checks = _read_columns(file["checks"], list(CHECK_COLUMNS))
+        checks = _read_columns(file["checks"], CHECK_COLUMNS, seal="pattern")
         self.checks = [
             Check(
                 pattern.decode(),
@@ -138,9 +139,9 @@ class Capture:
         self._opened.close()
 
     def _read(self, read: Callable[[h5py.File], T], part: str) -> T:
-        try:
-            return read(self._file)
-        except _DAMAGE:
+        for _ in range(_SECOND_LOOKS):
+            with suppress(*_DAMAGE):
+                return read(self._file)
             # A running `collect` may have rearranged the index under us. Rows never move, so look again.
             self._opened.close()
             self._file = self._opened.enter_context(open_file(self.path, KIND))
@@ -156,8 +157,9 @@ def open_capture(path: Path) -> Iterator[Capture]:
         yield capture
 
 
-def _read_columns(group: h5py.Group, names: list[str]) -> dict[str, np.ndarray]:
-    columns = {name: group[name][()] for name in names}
+def _read_columns(group: h5py.Group, names: Iterable[str], seal: str) -> dict[str, np.ndarray]:
+    """The seal is written last, so it is read first: the rows that it vouches for are then whole in every column."""
+    columns = {name: group[name][()] for name in dict.fromkeys([seal, *names])}
     rows = min(map(len, columns.values()))  # they differ while a writer is adding one
     return {name: column[:rows] for name, column in columns.items()}
 

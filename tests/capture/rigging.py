@@ -7,11 +7,16 @@ import h5py
 import numpy as np
 from PIL import Image
 
+from lenscap.calibration.file import load_calibration
+from lenscap.calibration.procedure import calibrate
 from lenscap.capture.collect import collect
 from lenscap.capture.datasets import open_dataset
 from lenscap.capture.file import open_capture
 from lenscap.capture.runner import Observer
+from lenscap.capture.samples import SAMPLE_NAMES, load_sample
 from lenscap.rig.frame import NS
+from lenscap.rig.settings import RigSettings
+from lenscap.rig.sim.devices import Simulator
 from lenscap.rig.sim.optics import Optics
 from tests import support
 
@@ -24,6 +29,16 @@ def small_simulator(**sim):
         return support.small_simulator(**sim)
 
 
+def reference_simulator(noise_seed=1):
+    return Simulator(RigSettings.model_validate({"kind": "sim", "sim": {"noise_seed": noise_seed}}))
+
+
+def reference_calibration(path):
+    if not path.exists():
+        calibrate(reference_simulator(noise_seed=0).rig(), path)
+    return load_calibration(path)
+
+
 def write_scenes(folder, count, seed=0):
     """Coloured blocks, of every brightness from dim to full."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,8 +49,23 @@ def write_scenes(folder, count, seed=0):
     return folder
 
 
-def run(simulator, calibration, scenes, exposures_s, out, options=None, **observer):
-    dataset = open_dataset(str(scenes))
+def write_hard_scenes(folder, seed=0):
+    """Those that a prediction is likeliest to get wrong: black, white, very dark, saturated, fine and lopsided."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(seed)
+    y, x = np.indices((384, 384))
+    photograph = load_sample(rng.choice(SAMPLE_NAMES))
+    shapes = [x < 0, x >= 0, x % 2, (x // 3 + y // 3) % 2, np.hypot(x - 100, y - 250) < 6, x + y < 90, y > 370]
+    pictures = [np.dstack([shape * 255] * 3) for shape in shapes]
+    pictures += [np.full((384, 384, 3), colour) for colour in (*np.eye(3) * 255, 3, 128)]
+    pictures += [photograph, photograph // 8, photograph // 40, 255 - photograph // 8, rng.integers(0, 256, (384, 384))]
+    for index, picture in zip(rng.permutation(len(pictures)), pictures, strict=True):
+        Image.fromarray(picture.astype(np.uint8)).save(folder / f"{index:04}.png")
+    return folder
+
+
+def run(simulator, calibration, scenes, exposures_s, out, options=None, limit=None, **observer):
+    dataset = open_dataset(str(scenes)).head(limit)
     collect(simulator.rig(), calibration, dataset, tuple(exposures_s), out, options, Observer(**observer))
 
 

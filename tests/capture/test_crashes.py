@@ -1,7 +1,10 @@
+from itertools import count
+
 import h5py
 import numpy as np
 import pytest
 
+from lenscap.capture.file import open_capture
 from lenscap.storage.journal import journal_path
 from tests.capture import crashes
 from tests.capture.rigging import plain_frames, write_scenes
@@ -59,3 +62,28 @@ def test_any_command_repairs_what_plain_h5py_cannot_read(recorded, tmp_path):
     assert not journal_path(path).exists()
     frames = plain_frames(path)
     assert len(frames) >= recording.reported(moment) and frames.items() <= truth.items()
+
+
+@pytest.mark.parametrize("reads_per_step", [1, 5, 14])
+def test_a_reader_sees_only_whole_rows_of_a_growing_file(recorded, tmp_path, monkeypatch, reads_per_step):
+    recording, truth = recorded
+    path, read = tmp_path / "run.h5", h5py.Dataset.__getitem__
+
+    def step():
+        recording.kill(next(moments), path)
+        journal_path(path).unlink()  # a live writer holds it, so nobody else may replay it
+
+    def read_while_written(dataset, *arguments):
+        if dataset.name.startswith("/frames") and next(reads) % reads_per_step == 0:
+            step()
+        return read(dataset, *arguments)
+
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", read_while_written)
+    for first in range(10):
+        moments, reads = iter(recording.overwrites()[first:]), count(1)
+        step()
+        with open_capture(path) as capture:
+            assert [capture.step(row) for row in capture.rows] == list(capture.plan.steps())[: len(capture.rows)]
+            assert (capture.exposure_s[capture.rows] > 0).all()
+            for row in capture.rows[-1:]:
+                assert capture.frame(row).raw.tobytes() == truth[row]

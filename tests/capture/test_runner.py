@@ -10,7 +10,7 @@ from lenscap.capture.runner import RigFault
 from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture
 from lenscap.rig.frame import NS
-from tests.capture.rigging import plant, run, small_simulator, valid_rows_touching, write_scenes
+from tests.capture.rigging import plant, run, small_simulator, valid_rows_touching, write_hard_scenes, write_scenes
 
 FAULTS = [
     pytest.param({"screen_on": False}, "no-picture", id="sleeping monitor"),
@@ -57,6 +57,14 @@ def test_a_healthy_run_has_no_retakes_and_wastes_no_frame(calibration, scenes, o
     assert (simulator.clock.now_ns() - start_ns) / NS / (60 + 6) < 0.68
 
 
+@pytest.mark.parametrize(("seed", "exposures_s"), [(2, [0.5]), (3, [0.02]), (4, [1.1])])
+def test_no_kind_of_scene_raises_a_false_alarm(calibration, tmp_path, out, seed, exposures_s):
+    run(small_simulator(noise_seed=seed), calibration, write_hard_scenes(tmp_path / "hard", seed), exposures_s, out)
+    with open_capture(out) as capture:
+        assert capture.complete and capture.retakes == []
+        assert not any(check.fault for check in capture.checks)
+
+
 def test_a_sweep_stays_near_its_floor(calibration, few, out):
     exposures_s = [0.3, 0.4, 0.5, 0.6, 0.7]
     simulator = small_simulator()
@@ -80,21 +88,22 @@ def test_no_frame_holds_light_from_the_scene_before(calibration, tmp_path, out):
 
 
 @pytest.mark.parametrize(("fault", "name"), FAULTS)
-def test_a_lasting_fault_stops_the_run_and_a_resume_completes_it(calibration, scenes, out, fault, name):
+def test_a_lasting_fault_stops_the_run_and_a_resume_completes_it(calibration, few, out, monkeypatch, fault, name):
+    monkeypatch.setattr("lenscap.capture.runner.FRAMES_PER_CHECK", 4)
     simulator = small_simulator()
-    span_ns = plant(simulator, after_s=39, **fault)
+    span_ns = plant(simulator, after_s=7.3, **fault)
     with pytest.raises(RigFault) as stop:
-        run(simulator, calibration, scenes, [0.5], out)
+        run(simulator, calibration, few, [0.5], out)
     assert stop.value.fault == name
     assert valid_rows_touching(out, span_ns) == []
     with open_capture(out) as capture:
-        assert capture.rows.tolist() == list(range(50))
+        assert capture.rows.tolist() == list(range(4))
         assert {retake.fault for retake in capture.retakes} == {name}
         assert len(capture.checks) == 6  # the wait adds no more
 
-    run(small_simulator(), calibration, scenes, [0.5], out)
+    run(small_simulator(), calibration, few, [0.5], out)
     with open_capture(out) as capture:
-        assert capture.complete and capture.scene_index[capture.rows].tolist() == list(range(60))
+        assert capture.complete and capture.scene_index[capture.rows].tolist() == list(range(8))
 
 
 @pytest.mark.parametrize(("fault", "name"), [*FAULTS[:2], pytest.param({"bump_mm": (20, 0)}, "mismatch", id="knock")])

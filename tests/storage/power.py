@@ -1,6 +1,7 @@
 """A disk that remembers what it was told, and can show what a kill or a power cut at any moment would have left."""
 
 from contextlib import contextmanager
+from itertools import pairwise
 from unittest import mock
 
 from lenscap.storage.disk import DiskFile
@@ -78,4 +79,4 @@ class Recording:
 
 def _sectors(offset, content):
     edges = [offset, *range(offset - offset % SECTOR + SECTOR, offset + len(content), SECTOR), offset + len(content)]
-    return [(start, content[start - offset : end - offset]) for start, end in zip(edges, edges[1:], strict=False)]
+    return [(start, content[start - offset : end - offset]) for start, end in pairwise(edges)]
