@@ -18,7 +18,7 @@ from lenscap.rig.tether.address import Address
 from lenscap.rig.tether.ssh import Link, Refused, printable
 from lenscap.rig.tether.wire import Kind, LinkLost, Message, pack, unpack
 
-RECONNECT_S = 120.0  # long enough for a Pi to restart
+RECONNECT_S = 900.0  # long enough for a router and a Pi to restart in the night
 _MAX_LOSSES = 5  # in a row, with nothing done between them
 _MAX_PAUSE_S = 5.0
 
@@ -171,7 +171,7 @@ class TetheredRig:
         self._losses += 1
         if self._losses >= _MAX_LOSSES:
             raise self._given_up(cause) from error
-        log.warning("Lost the link to %s (%s). Reconnecting.", self._address.host, error)
+        log.warning("Lost the link to %s (%s). Reconnecting, for up to %g s.", self._address.host, error, RECONNECT_S)
 
     def _given_up(self, cause: str) -> LenscapError:
         return LenscapError(

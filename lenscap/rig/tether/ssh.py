@@ -1,9 +1,12 @@
 """Starting `lenscap serve --stdio` through the system's ssh, and saying why it would not start."""
 
+import signal
 import subprocess
+import sys
 import threading
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import IO
 
 from lenscap.errors import LenscapError
@@ -49,11 +52,8 @@ class Link:
     def __init__(self, address: Address) -> None:
         self._address = address
         options = [word for option in _OPTIONS for word in ("-o", option)]
-        pipe = subprocess.PIPE
         try:
-            self._process = subprocess.Popen(
-                ["ssh", *options, *address.arguments, _REMOTE_COMMAND], stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
-            )
+            self._process = _start_deaf_to_ctrl_c(["ssh", *options, *address.arguments, _REMOTE_COMMAND])
         except FileNotFoundError as error:
             raise Refused("This machine has no `ssh` command. Install the OpenSSH client.") from error
         stdin, stdout, stderr = self._process.stdin, self._process.stdout, self._process.stderr
@@ -64,6 +64,8 @@ class Link:
         try:
             self._greet(stdout)
         except BaseException:
+            self._process.terminate()  # lets a password prompt give the terminal its echo back
+            self._wait(0.5)
             self._process.kill()
             self._process.wait()
             stdin.close()
@@ -137,6 +139,19 @@ class Link:
         return LenscapError(
             f"{host} cannot be reached ({said}). Check that it is on, that SSH is enabled, and that {login} works."
         )
+
+
+def _start_deaf_to_ctrl_c(command: list[str]) -> subprocess.Popen:
+    """ssh keeps the terminal, to ask for a password, but must outlast a Ctrl-C: the run may want a few more frames."""
+    pipe = subprocess.PIPE
+    start = partial(subprocess.Popen, command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
+    if sys.platform == "win32":
+        return start(creationflags=subprocess.CREATE_NEW_PROCESS_GROUP)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # a child inherits the mask
+    try:
+        return start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _read_greeting(stdout: IO[bytes], heard: bytearray) -> None:

@@ -1,6 +1,5 @@
 import itertools
 import os
-import random
 import signal
 import threading
 import time
@@ -16,6 +15,7 @@ from lenscap.rig.select import choose_rig, open_rig
 from lenscap.rig.tether import channel, client
 from tests.rig.tether import far_side
 from tests.rig.tether.far_side import numbered
+from tests.rig.tether.ordeal import ordeal
 from tests.support import small_simulator, write_small_rig
 
 
@@ -62,20 +62,13 @@ def test_frames_are_those_of_the_same_rig_run_locally(sshd, connect):
             assert vars(far) | {"raw": None} == vars(near) | {"raw": None}
 
 
-def test_a_thousand_frames_with_late_controls_dropped_frames_and_a_cut_link(sshd, connect):
-    far_side.install(sshd, control_delay_frames=3, control_jitter_frames=3, dropped_frames=0.15, noise_seed=1)
-    rng = random.Random(1)
-    wanted = [(number, rng.choice([0.3, 0.5, 0.7]), rng.choice([1, 2])) for number in range(1, 1001)]
-    cuts = set(rng.sample(range(990), 4))
-    frames = []
-    for frame in connect().acquire(Shot(exposure_s, numbered(number), gain) for number, exposure_s, gain in wanted):
-        if len(frames) in cuts:
-            sshd.relay.cut()
-        frames.append(frame)
-    assert events(sshd).count("opened") == 1 + len(cuts)
-    assert seen(frames) == [number for number, _, _ in wanted]
-    got = [(frame.metadata.exposure_s, frame.metadata.gain) for frame in frames]
-    np.testing.assert_allclose(got, [controls for _, *controls in wanted], atol=0.002)
+def test_a_thousand_frames_with_late_controls_dropped_frames_and_a_cut_link(sshd):
+    assert ordeal(sshd, seed=1) == ([], 4)
+
+
+def test_that_trial_sees_a_rig_that_does_not_wait_for_its_screen(sshd):
+    faults, _ = ordeal(sshd, seed=1, count=40, cuts=0, settle_s=0)
+    assert faults and all("saw pictures" in fault for fault in faults)
 
 
 def test_endless_shots_are_read_a_few_ahead_on_the_callers_thread_and_can_be_left(sshd, connect):
