@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -87,6 +88,18 @@ def test_clipping_is_called_out(page, view):
     page.goto(view.url)
     expect(page.locator("#clipping")).to_have_text(re.compile(r"[\d.]+ % clipped. Shorten the exposure."))
     expect(page.locator("#peak")).to_contain_text("100 %")
+
+
+def test_a_stalled_camera_is_not_called_live(page, view):
+    page.goto(view.url)
+    shown_frame(page)
+    expose, mended = view.simulator.bench.expose, threading.Event()
+    view.simulator.bench.expose = lambda *arguments: mended.wait() and expose(*arguments)
+    try:
+        expect(page.locator("#state")).to_have_text("Waiting for the camera")
+    finally:
+        mended.set()
+    expect(page.locator("#state")).to_have_text("Live")
 
 
 def test_a_paused_page_saves_the_picture_that_it_shows_and_resumes_at_the_newest(page, view):

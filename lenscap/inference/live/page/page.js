@@ -10,6 +10,7 @@ const rate = (hz) => (hz === null ? "–" : `${hz.toFixed(hz < 1 ? 2 : 1)} fps`)
 
 let settings, raw, result;
 let connected = false;
+let quietSince = 0; // ms; since when a frame could have come, and has not
 let farewell = null; // the reason that lenscap gave for ending; empty if all was well
 const refusals = { exposure: "", model: "" };
 
@@ -24,7 +25,10 @@ function show(id, picture) {
 }
 
 function showState() {
-  const state = !connected ? "Stopped" : link.paused ? "Paused" : "Live";
+  if (link.paused || document.hidden) quietSince = performance.now();
+  // An old picture must not pass for a live one, as it would while a tether reconnects.
+  const stalled = settings && performance.now() - quietSince > 1000 * (3 + 3 * settings.exposure_s);
+  const state = !connected ? "Stopped" : link.paused ? "Paused" : stalled ? "Waiting for the camera" : "Live";
   document.body.dataset.state = state;
   say("state", state);
   say("pause", link.paused ? "Resume" : "Pause");
@@ -58,6 +62,7 @@ function modelButton(name) {
 const link = new Link({
   opened() {
     connected = true;
+    quietSince = performance.now();
     farewell = null;
     link.paused = false; // a new connection knows nothing of the picture that is on the page
     say("page-message", "");
@@ -92,6 +97,8 @@ const link = new Link({
 
   raw(panel) {
     raw = panel;
+    quietSince = performance.now();
+    showState();
     show("raw", panel.picture);
     say("raw-caption", `#${panel.frame} · brightened ×${rounded(panel.brightened, 2)}`);
     say("peak", `peak at ${Math.round(100 * panel.peak)} % of the range`);
@@ -168,4 +175,5 @@ document.addEventListener("keydown", (event) => {
   const meantElsewhere = event.target === $("exposure") || event.ctrlKey || event.metaKey || event.altKey;
   if (button && connected && !meantElsewhere && !event.repeat) button.click();
 });
+setInterval(() => connected && showState(), 1000);
 addEventListener("resize", () => raw && drawHistogram($("histogram"), raw));
