@@ -8,11 +8,12 @@ The gap between the two is what calibration costs. A second run reuses the frame
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from lenscap.calibration.record import Calibration, Dark, Screen
+from lenscap.calibration.record import Background, Calibration, Dark, PhotonTransfer
 from lenscap.capture.file import open_capture
 from lenscap.imaging.bayer import bin_mosaic
 from lenscap.imaging.convolution import to_planes
@@ -25,7 +26,8 @@ from lenscap.rig.sim.devices import Simulator
 MODELS = ("wiener", "admm", "unet")
 
 
-def true_calibration(binning: int) -> Calibration:
+def true_calibration(measured: Calibration) -> Calibration:
+    binning = measured.dark.binning
     simulator = Simulator(RigSettings(kind="sim"))
     sim, optics = simulator.settings.sim, simulator.bench.optics
     psf = normalise_psf(bin_mosaic(simulator.silicon.sample(to_planes(optics.psf)), sim.bayer, binning))
@@ -34,10 +36,18 @@ def true_calibration(binning: int) -> Calibration:
     colour = optics.colour * (1 - sim.black) * sim.dn_per_e
     view = ScreenView(to_grid @ optics.scene_to_sensor_um(sim.offset_mm), optics.shading, colour)
     unlit_e_per_s = sim.black * optics.colour.sum(axis=1) + sim.room_e_per_s + sim.dark_e_per_s
-    screen = Screen(view, np.full_like(psf, unlit_e_per_s * sim.dn_per_e), sim.dn_per_e)
+    rate = np.full_like(psf, unlit_e_per_s * sim.dn_per_e)
+    screen = replace(
+        measured.screen,
+        view=view,
+        background=Background(rate, np.ones(1), rate[None, :1, :1]),
+        crosstalk=np.eye(3)[None, None],
+        response=np.stack([optics.response] * 3, axis=1),
+    )
     read_noise_dn = ((sim.read_noise_e * sim.dn_per_e) ** 2 + 1 / 12) ** 0.5
-    dark = Dark(binning, np.full(3, sim.black_level, np.float32), read_noise_dn, simulator.silicon.hot_pixels)
-    return Calibration(simulator.camera.sensor, True, dark, psf, screen, sim.latency_s + sim.settling_s)
+    dark = Dark(binning, np.full(3, sim.black_level, np.float32), read_noise_dn, simulator.silicon.hot_pixels, 0)
+    transfer = PhotonTransfer(sim.dn_per_e, np.empty((0, 2)))
+    return replace(measured, dark=dark, psf=psf, transfer=transfer, measured_screen=screen)
 
 
 def main(photos: str, folder: str, exposures: str = "0.5") -> None:
@@ -54,7 +64,7 @@ def main(photos: str, folder: str, exposures: str = "0.5") -> None:
     )
     measured = json.loads(lenscap("evaluate", "photos.h5", "--json", *(f"--model={model}" for model in MODELS)))
     with open_capture(work / "photos.h5") as capture:
-        capture.calibration = true_calibration(capture.calibration.dark.binning)
+        capture.calibration = true_calibration(capture.calibration)
         ideal, _ = evaluate(capture, MODELS)
     for score, true in zip(measured["scores"], ideal, strict=True):
         print(

@@ -1,18 +1,22 @@
 """Finding the scene on the working grid: its turn, mirror, scale and keystone."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from lenscap.errors import LenscapError
 from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 
 _CELLS = 16
+CORNERS = (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * SCENE_PX - 0.5).astype(np.float32)
 _MIN_MATCH = 0.6
-_CORNERS = (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * SCENE_PX - 0.5).astype(np.float32)
-_NOT_FOUND = (
-    "The screen's pattern cannot be found in the reconstruction{}. Check that the whole scene is in the camera's view, "
-    "and that neither camera nor mask has moved since the PSF was taken (`--only psf` takes it again)."
-)
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    homography: np.ndarray  # 3 × 3, from the scene's (x, y, 1) to the grid's
+    match: float  # the pattern's correlation with its reconstruction
+    contrast: np.ndarray  # 384 × 384, how strongly the pattern came through about each place
 
 
 def alignment_pattern() -> np.ndarray:
@@ -21,45 +25,60 @@ def alignment_pattern() -> np.ndarray:
     return np.kron(cells, np.ones((SCENE_PX // _CELLS,) * 2, bool))
 
 
-def find_homography(white: np.ndarray, signed: np.ndarray) -> np.ndarray:
-    """3 × 3, from the scene's (x, y, 1) to the grid's.
+def align(signed: np.ndarray) -> Alignment | None:
+    """From the grey reconstruction of the pattern less its complement, or None if the pattern is not in it.
 
-    `white` is the grey reconstruction of a white scene, and `signed` that of the pattern less its complement. The
-    difference has no mean and no background, which would pull the fit towards the brighter side.
+    The difference has no mean and no background, which would pull the fit towards the brighter side.
     """
     template = np.where(alignment_pattern(), 1, -1).astype(np.float32)
-    outline = _outline(white)
     candidates = [
-        cv2.getPerspectiveTransform(_CORNERS, np.roll(corners, turn, axis=0))
+        cv2.getPerspectiveTransform(CORNERS, np.roll(corners, turn, axis=0))
+        for outline in _outlines(signed)
         for corners in (outline, outline[::-1])
         for turn in range(4)
     ]
+    if not candidates:
+        return None
     homography = max(candidates, key=lambda candidate: float(np.vdot(_upright(signed, candidate), template)))
     match = 0.0
-    for blur_px in (6, 2):  # from coarse to fine, each as a small correction of the upright picture
-        images = [cv2.GaussianBlur(image, (0, 0), blur_px) for image in (template, _upright(signed, homography))]
+    for blur_px in (12, 5, 2):  # from coarse to fine, each as a small correction of the upright picture
+        upright = _upright(signed, homography)
+        # Vignetting would draw every edge towards the middle.
+        upright /= np.maximum(cv2.GaussianBlur(np.abs(upright), (0, 0), SCENE_PX / _CELLS), 1e-30)
+        images = [cv2.GaussianBlur(image, (0, 0), blur_px) for image in (template, upright)]
         inside = np.pad(np.ones((SCENE_PX - 6 * blur_px,) * 2, np.uint8), 3 * blur_px)
-        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-6)
+        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-5)
         try:
             match, correction = cv2.findTransformECC(
                 images[0], images[1], np.eye(3, dtype=np.float32), cv2.MOTION_HOMOGRAPHY, stop, inside, 1
             )
-        except cv2.error as error:
-            raise LenscapError(_NOT_FOUND.format("")) from error
+        except cv2.error:  # how it says that it found no match
+            return None
         homography = homography @ correction
-    if match < _MIN_MATCH:
-        raise LenscapError(_NOT_FOUND.format(f" (it matches by {match:.2f}, and {_MIN_MATCH} is needed)"))
-    return homography / homography[2, 2]
+    if not match >= _MIN_MATCH:
+        return None
+    return Alignment(homography / homography[2, 2], float(match), _contrast(_upright(signed, homography), template))
 
 
-def _outline(white: np.ndarray) -> np.ndarray:
-    """The four corners of the bright square, in order around it."""
-    smooth = cv2.GaussianBlur(white, (0, 0), max(white.shape) / 300)
-    level = np.median(smooth[smooth > 0.5 * smooth.max()]) if smooth.max() > 0 else np.inf
-    contours, _ = cv2.findContours((smooth > level / 2).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
-        raise LenscapError(_NOT_FOUND.format(""))
-    return cv2.boxPoints(cv2.minAreaRect(max(contours, key=cv2.contourArea)))
+def _contrast(upright: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """Against the template at the camera's own sharpness, or fine parts of the pattern would seem to be missing."""
+    blurred = (cv2.GaussianBlur(template, (0, 0), blur_px) for blur_px in (2, 5, 9, 14))
+    expected = max(blurred, key=lambda image: float(np.vdot(image, upright) / np.linalg.norm(image)))
+    window = (2 * SCENE_PX // _CELLS,) * 2
+    return cv2.blur(upright * expected, window) / cv2.blur(expected**2, window)
+
+
+def _outlines(signed: np.ndarray) -> list[np.ndarray]:
+    """Guesses at the four corners of the patterned square, each in order around it."""
+    side = max(signed.shape)
+    strength = cv2.GaussianBlur(np.abs(cv2.GaussianBlur(signed, (0, 0), side / 400)), (0, 0), side / 120)
+    outlines = []
+    for share in (0.25, 0.35, 0.5, 0.65):
+        patterned = (strength > share * strength.max()).astype(np.uint8)
+        contours, _ = cv2.findContours(patterned, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if contours:
+            outlines.append(cv2.boxPoints(cv2.minAreaRect(max(contours, key=cv2.contourArea))))
+    return outlines
 
 
 def _upright(image: np.ndarray, homography: np.ndarray) -> np.ndarray:

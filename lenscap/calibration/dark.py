@@ -1,11 +1,11 @@
-"""Cap on: black level, read noise and hot pixels."""
+"""Cap on: black level, read noise, dark current and hot pixels."""
 
 import math
 
 import numpy as np
 
 from lenscap.calibration.record import Dark
-from lenscap.errors import LenscapError
+from lenscap.calibration.verdict import BenchFault, Finding
 from lenscap.imaging.bayer import bin_mosaic, replace_photosites
 from lenscap.rig.frame import Sensor, Shot
 from lenscap.rig.protocols import Rig
@@ -20,7 +20,7 @@ def working_binning(sensor: Sensor) -> int:
     return 2 * math.ceil(max(sensor.shape) / (2 * _WORKING_PX))
 
 
-def measure_dark(rig: Rig) -> Dark:
+def measure_dark(rig: Rig, binning: int | None = None) -> Dark:
     """The cap must be on."""
     sensor = rig.sensor
     short_s, long_s = max(sensor.min_exposure_s, 0.001), min(_LONG_S, sensor.max_exposure_s)
@@ -38,11 +38,13 @@ def measure_dark(rig: Rig) -> Dark:
     flooded = black_dn > sensor.black_level + 0.1 * sensor.white_level  # both exposures clip, so they are alike
     if flooded or glow_dn > 0.002 * sensor.white_level or hot.mean() > _MAX_HOT_SHARE:
         light_dn = long.mean() - min(black_dn, sensor.black_level)
-        raise LenscapError(
+        raise BenchFault(
+            Finding.CAP_OFF,
             f"Light reaches the sensor with the cap on: {light_dn:.1f} DN in {long_s:g} s. "
-            "Cover the camera fully, and run this again."
+            "Cover the camera fully, and run this again.",
         )
     hot_pixels = np.argwhere(hot).astype(np.int32)
     levels = [bin_mosaic(replace_photosites(raw, hot_pixels), sensor.bayer) for raw in (first, second)]
     black = np.asarray(np.mean(levels, axis=(0, 1, 2), dtype=np.float64), np.float32)
-    return Dark(working_binning(sensor), black, read_noise_dn, hot_pixels)
+    current_dn = float(np.mean((long - (first + second.astype(np.float32)) / 2)[~hot], dtype=np.float64))
+    return Dark(binning or working_binning(sensor), black, read_noise_dn, hot_pixels, max(current_dn / long_s, 0))

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lenscap.calibration.record import Calibration, Dark, Screen
+from lenscap.calibration.record import Background, Calibration, Dark, PhotonTransfer, Screen
 from lenscap.errors import LenscapError
 from lenscap.imaging.view import ScreenView
 from lenscap.rig.frame import Sensor
@@ -28,27 +28,61 @@ def read_sensor(group: h5py.Group) -> tuple[Sensor, bool]:
 def write_dark(group: h5py.Group, dark: Dark) -> None:
     part = group.create_group("dark")
     part.attrs.update(binning=dark.binning, black_dn=dark.black_dn, read_noise_dn=dark.read_noise_dn)
+    part.attrs["current_dn_per_s"] = dark.current_dn_per_s
     part["hot_pixels"] = dark.hot_pixels
 
 
 def read_dark(group: h5py.Group) -> Dark:
     part = group["dark"]
     return Dark(
-        int(part.attrs["binning"]), part.attrs["black_dn"], float(part.attrs["read_noise_dn"]), part["hot_pixels"][()]
+        binning=int(part.attrs["binning"]),
+        black_dn=part.attrs["black_dn"],
+        read_noise_dn=float(part.attrs["read_noise_dn"]),
+        hot_pixels=part["hot_pixels"][()],
+        current_dn_per_s=float(part.attrs["current_dn_per_s"]),
     )
 
 
+def write_transfer(group: h5py.Group, transfer: PhotonTransfer) -> None:
+    group["photon_transfer"] = transfer.points
+    group["photon_transfer"].attrs["dn_per_e"] = transfer.dn_per_e
+
+
+def read_transfer(group: h5py.Group) -> PhotonTransfer | None:
+    part = group.get("photon_transfer")
+    return None if part is None else PhotonTransfer(float(part.attrs["dn_per_e"]), part[()])
+
+
 def write_screen(group: h5py.Group, screen: Screen) -> None:
-    part = group.create_group("screen")
-    part.attrs["dn_per_e"] = screen.dn_per_e
-    part.update(homography=screen.view.homography, shading=screen.view.shading, colour=screen.view.colour)
-    part["background"] = screen.background
+    part, view, background = group.create_group("screen"), screen.view, screen.background
+    part.attrs.update(flicker_s=screen.flicker_s, psf_beyond_px=screen.psf_beyond_px, match=screen.match)
+    part.attrs.update(scene_px=screen.scene_px, offset_px=screen.offset_px)
+    part.update(homography=view.homography, shading=view.shading, colour=view.colour)
+    part.update(crosstalk=screen.crosstalk, response=screen.response, colour_error=screen.colour_error)
+    part.create_group("background").update(
+        rate=background.rate, exposures_s=background.exposures_s, levels_dn=background.levels_dn
+    )
+    if screen.broad is not None:
+        part["broad"] = screen.broad
 
 
-def read_screen(group: h5py.Group) -> Screen:
+def read_screen(group: h5py.Group) -> Screen | None:
+    if "screen" not in group:
+        return None
     part = group["screen"]
-    view = ScreenView(part["homography"][()], part["shading"][()], part["colour"][()])
-    return Screen(view, part["background"][()], float(part.attrs["dn_per_e"]))
+    return Screen(
+        view=ScreenView(part["homography"][()], part["shading"][()], part["colour"][()]),
+        background=Background(*(part["background"][name][()] for name in ("rate", "exposures_s", "levels_dn"))),
+        crosstalk=part["crosstalk"][()],
+        response=part["response"][()],
+        flicker_s=float(part.attrs["flicker_s"]),
+        psf_beyond_px=int(part.attrs["psf_beyond_px"]),
+        scene_px=int(part.attrs["scene_px"]),
+        offset_px=tuple(part.attrs["offset_px"].tolist()),
+        colour_error=part["colour_error"][()],
+        match=float(part.attrs["match"]),
+        broad=part["broad"][()] if "broad" in part else None,
+    )
 
 
 def write_calibration(group: h5py.Group, calibration: Calibration) -> None:
@@ -56,15 +90,18 @@ def write_calibration(group: h5py.Group, calibration: Calibration) -> None:
     write_sensor(group, calibration.sensor, calibration.simulated)
     write_dark(group, calibration.dark)
     group["psf"] = calibration.psf
-    write_screen(group, calibration.screen)
-    group.attrs["settle_s"] = calibration.settle_s
+    if calibration.transfer:
+        write_transfer(group, calibration.transfer)
+    if calibration.measured_screen:
+        write_screen(group, calibration.screen)
+        group.attrs["settle_s"] = calibration.settle_s
 
 
 def read_calibration(group: h5py.Group) -> Calibration:
     sensor, simulated = read_sensor(group)
-    return Calibration(
-        sensor, simulated, read_dark(group), group["psf"][()], read_screen(group), float(group.attrs["settle_s"])
-    )
+    screen = read_screen(group)
+    settle_s = float(group.attrs["settle_s"]) if screen else 0
+    return Calibration(sensor, simulated, read_dark(group), group["psf"][()], read_transfer(group), screen, settle_s)
 
 
 def save_calibration(path: Path, calibration: Calibration) -> None:
@@ -89,8 +126,7 @@ def load_calibration(path: Path) -> Calibration:
 
 def fingerprint(calibration: Calibration) -> str:
     """Equal for two copies of one calibration, and different once any step is measured again."""
-    dark, screen = calibration.dark, calibration.screen
-    digest = hashlib.sha256()
-    for part in (dark.black_dn, calibration.psf, screen.view.homography, screen.background, calibration.settle_s):
-        digest.update(np.asarray(part, "<f8").tobytes())
-    return digest.hexdigest()
+    parts = [calibration.dark.black_dn, calibration.psf]
+    if screen := calibration.measured_screen:
+        parts += [screen.view.homography, screen.background.rate, np.array(calibration.settle_s)]
+    return hashlib.sha256(b"".join(np.asarray(part, "<f8").tobytes() for part in parts)).hexdigest()

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from lenscap.calibration.exposure import range_dn
+from lenscap.calibration.patterns import PATIENT_S, filled
 from lenscap.calibration.record import Dark, Screen
-from lenscap.calibration.screen import PATIENT_S, filled
-from lenscap.errors import LenscapError
+from lenscap.calibration.verdict import BenchFault, Finding
 from lenscap.rig.frame import NS, Frame, Sensor, Shot
 from lenscap.rig.protocols import Rig
 
@@ -33,7 +33,7 @@ _MAX_UNREST = 0.1  # of the step from black to white; more would hide a large le
 _LONGEST_FADE_S = 0.1
 _SLOWEST_S = 0.8 * PATIENT_S
 _UNSETTLED = (
-    f"The screen was not seen to settle within {_SLOWEST_S:g} s of a new picture. Switch off its dynamic contrast "
+    f"It was not seen to settle within {_SLOWEST_S:g} s of a new picture. Switch off its dynamic contrast "
     "and power saving, choose its game mode if it has one, and keep the room's light steady."
 )
 
@@ -60,10 +60,10 @@ class _Leak:
         return self.leak_s > self.tolerance_s
 
 
-def measure_latency(rig: Rig, dark: Dark, screen: Screen) -> float:
+def measure_latency(rig: Rig, dark: Dark, screen: Screen, dn_per_e: float) -> float:
     """Seconds from a flip until the screen is steady, erring long. The bench must be set up for the screen."""
     sensor, white = rig.sensor, filled((1, 1, 1))
-    brightest = screen.view.colour.sum(axis=1).max() * screen.view.shading.max() + screen.background.max()
+    brightest = screen.view.colour.sum(axis=1).max() * screen.view.shading.max() + screen.background.rate.max()
     exposure_s = max(min(_EXPOSURE_S, 0.7 * range_dn(sensor) / brightest), sensor.min_exposure_s)
     steady: list[_Reading] = []
     probes: list[_Reading] = []
@@ -77,7 +77,7 @@ def measure_latency(rig: Rig, dark: Dark, screen: Screen) -> float:
             for index, (lit, settle_s) in enumerate(plan)
         ]
         for (lit, settle_s), frame in zip(plan, rig.acquire(shots), strict=True):
-            (steady if settle_s == PATIENT_S else probes).append(_read(frame, lit, sensor, dark, screen))
+            (steady if settle_s == PATIENT_S else probes).append(_read(frame, lit, sensor, dark, dn_per_e))
             if settle_s != PATIENT_S:
                 lateness_s.append((frame.metadata.start_ns - frame.shown_ns) / NS - settle_s)
 
@@ -96,14 +96,14 @@ def measure_latency(rig: Rig, dark: Dark, screen: Screen) -> float:
         flips = _REPEATS if found else 2
         plan = [((turn + flip) % 2 == 0, aim_s if flip else PATIENT_S) for flip in range(1 + flips)]
         repeated |= found
-    raise LenscapError(_UNSETTLED)
+    raise BenchFault(Finding.SCREEN_SLOW, _UNSETTLED)
 
 
-def _read(frame: Frame, white: bool, sensor: Sensor, dark: Dark, screen: Screen) -> _Reading:
+def _read(frame: Frame, white: bool, sensor: Sensor, dark: Dark, dn_per_e: float) -> _Reading:
     metadata = frame.metadata
     grey = dark.signal(frame.raw, sensor) @ np.array([0.25, 0.5, 0.25], np.float32)
     level = cv2.resize(grey, (_CELLS, _BANDS), interpolation=cv2.INTER_AREA).astype(np.float64)
-    variance = (screen.dn_per_e * np.maximum(level, 0) + dark.read_noise_dn**2) * level.size / frame.raw.size
+    variance = (dn_per_e * np.maximum(level, 0) + dark.read_noise_dn**2) * level.size / frame.raw.size
     opens_s = (metadata.start_ns - frame.shown_ns) / NS + (np.arange(_BANDS) + 0.5) / _BANDS * metadata.readout_s
     return _Reading(white, level / metadata.exposure_s, variance / metadata.exposure_s**2, opens_s, metadata.exposure_s)
 
@@ -122,14 +122,15 @@ def _trace(probes: list[_Reading], steady: list[_Reading], to_white: bool) -> li
     noise = np.sqrt((contrast**2 * new[0].variance).sum(axis=1) * (1 + 1 / len(new))) / power
     lit = (noise < 2.5 * noise.min()) & (noise < 0.02) & ((contrast.sum(axis=1) < 0) == to_white)
     if not lit.any():
-        raise LenscapError(
+        raise BenchFault(
+            Finding.SCREEN_DIM,
             "The camera sees too little difference between a white screen and a black one to time the screen. "
-            "Check that the cap is off, that the point source is out of the way, and that the screen is on and bright."
+            "Check that the cap is off, that the point source is out of the way, and that the screen is on and bright.",
         )
     # Flicker and a wandering black level are not in the noise model, but they part frames that should be alike.
     unrest = np.max((np.ptp([share(reading.rate) for reading in new], axis=0) - 2.5 * noise)[lit])
     if unrest > _MAX_UNREST:
-        raise LenscapError(_UNSETTLED)
+        raise BenchFault(Finding.SCREEN_SLOW, _UNSETTLED)
     tolerance = np.maximum(np.maximum(_SIGMAS * noise, 3 * unrest), _DRIFT * np.abs(share(new_rate)))
     return sorted(
         _Leak(*map(float, values))

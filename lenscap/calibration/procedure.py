@@ -5,135 +5,113 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 
-from lenscap.calibration import file as stored
-from lenscap.calibration.dark import measure_dark
+from lenscap.calibration.dark import measure_dark, working_binning
+from lenscap.calibration.draft import Draft, draft_path, save_draft, starting_point
+from lenscap.calibration.file import save_calibration
+from lenscap.calibration.given import read_psf
 from lenscap.calibration.latency import measure_latency
 from lenscap.calibration.psf import measure_psf
-from lenscap.calibration.record import Calibration, Dark, Screen, check_same_rig
+from lenscap.calibration.record import Calibration
 from lenscap.calibration.screen import measure_screen
 from lenscap.errors import LenscapError
+from lenscap.rig.frame import Sensor
 from lenscap.rig.protocols import Rig, Setup
-from lenscap.storage.atomic import replacing
-from lenscap.storage.header import write_header
-from lenscap.storage.reading import open_file
 
 _SETUPS = {"dark": Setup.CAPPED, "psf": Setup.SOURCE, "screen": Setup.SCREEN, "latency": Setup.SCREEN}
 STEPS = tuple(_SETUPS)
-_DRAFT_KIND = "calibration draft"
+_GRID_PX = (32, 2100)
 
 
-@dataclass
-class Draft:
-    """The steps that are done, each under its name."""
+@dataclass(frozen=True)
+class Choices:
+    display: bool = True
+    psf_file: Path | None = None  # in place of the point source, and so with no display
+    binning: int | None = None
 
-    dark: Dark | None = None
-    psf: np.ndarray | None = None
-    screen: Screen | None = None
-    latency: float | None = None
-
-    def missing(self) -> list[str]:
-        return [step for step in STEPS if getattr(self, step) is None]
-
-    def measure(self, step: str, rig: Rig) -> None:
-        if step == "dark":
-            self.dark = measure_dark(rig)
-        elif step == "psf":
-            assert self.dark is not None
-            # The source never stands twice in one place, and the alignment is relative to it.
-            self.psf, self.screen = measure_psf(rig, self.dark), None
-        elif step == "screen":
-            assert self.dark is not None and self.psf is not None
-            self.screen = measure_screen(rig, self.dark, self.psf)
-        else:
-            assert self.dark is not None and self.screen is not None
-            self.latency = measure_latency(rig, self.dark, self.screen)
+    @property
+    def steps(self) -> tuple[str, ...]:
+        return STEPS[:1] if self.psf_file else STEPS if self.display else STEPS[:2]
 
 
-def draft_path(out: Path) -> Path:
-    return out.with_name(out.name + ".draft")
-
-
-def calibrate(rig: Rig, out: Path, only: str | None = None, say: Callable[[str], None] = lambda _: None) -> list[str]:
+def calibrate(
+    rig: Rig,
+    out: Path,
+    only: str | None = None,
+    say: Callable[[str], None] = lambda _: None,
+    choices: Choices | None = None,
+) -> list[str]:
     """Measure the steps that are missing, or `only` one, and return those still missing.
 
     `out` is replaced only once all are done. Until then they are kept in a draft beside it.
     """
-    if only is not None and only not in STEPS:
-        raise LenscapError(f"There is no step `{only}`. Choose from {', '.join(STEPS)}.")
+    choices = choices or Choices()
+    wanted = choices.steps
+    if only is not None and only not in wanted:
+        raise LenscapError(f"There is no step `{only}` in this calibration. Choose from {', '.join(wanted)}.")
     out = out.resolve() if out.is_symlink() else out
-    draft = _starting_point(rig, out, keep_existing=only is not None)
-    steps = [only] if only else draft.missing()
-    if needed := [step for step in draft.missing() if only and STEPS.index(step) < STEPS.index(only)]:
+    draft = starting_point(rig, out, keep_existing=only is not None, with_screen="screen" in wanted)
+    if only and draft.psf is not None and draft.transfer is None and not choices.psf_file:
+        raise LenscapError(f"The PSF in {out} came from a file. Run `lenscap calibrate-psf` without --only.")
+    binning = _binning(choices.binning, draft, rig.sensor, out)
+    given = read_psf(choices.psf_file, rig.sensor, binning) if choices.psf_file else None
+    steps = [only] if only else draft.missing(wanted)
+    if needed := [step for step in draft.missing(wanted) if only and STEPS.index(step) < STEPS.index(only)]:
         raise LenscapError(
             f"The {only} step needs the {needed[0]} step first. Run `lenscap calibrate-psf` without --only."
         )
-    if not only and len(steps) < len(STEPS):
+    if not only and len(steps) < len(wanted):
         say(f"Resuming from {draft_path(out)}. If the camera or mask has moved since, delete it and start again.")
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out.parent).close()  # a folder that cannot be written fails before the bench work
     setup = None
     for step in steps:
-        say(f"Step {STEPS.index(step) + 1} of {len(STEPS)}: {step}")
+        say(f"Step {wanted.index(step) + 1} of {len(wanted)}: {step}")
         if setup is not _SETUPS[step]:
             rig.prepare(setup := _SETUPS[step])
-        draft.measure(step, rig)
-        _save_draft(draft_path(out), draft, rig)
-    if draft.dark and draft.psf is not None and draft.screen and draft.latency is not None:
-        stored.save_calibration(
-            out, Calibration(rig.sensor, rig.simulated, draft.dark, draft.psf, draft.screen, draft.latency)
-        )
+        _measure(step, draft, rig, binning)
+        save_draft(draft_path(out), draft, rig)
+    if not (missing := draft.missing(wanted)):
+        save_calibration(out, _finished(draft, rig, given, with_screen="screen" in wanted))
         draft_path(out).unlink()
-    return draft.missing()
+    return missing
 
 
-def _starting_point(rig: Rig, out: Path, keep_existing: bool) -> Draft:
-    if out.exists():
-        try:
-            with open_file(out, "calibration") as file:
-                simulated = file.attrs.get("simulated", False)
-        except LenscapError as error:
-            raise LenscapError(
-                f"{out} exists and is no calibration that this version can replace. Choose another --out."
-            ) from error
-        if rig.simulated and not simulated:
-            raise LenscapError(
-                f"{out} is a real camera's calibration, and this rig is simulated. "
-                "Choose the rig with --rig, or another --out."
-            )
-    if draft_path(out).exists():
-        try:
-            return _load_draft(draft_path(out), _DRAFT_KIND, rig)
-        except LenscapError as error:
-            raise LenscapError(f"{error} To start afresh, first move or delete {draft_path(out)}.") from error
-    return _load_draft(out, "calibration", rig) if keep_existing and out.exists() else Draft()
+def _measure(step: str, draft: Draft, rig: Rig, binning: int) -> None:
+    if step == "dark":
+        draft.dark = measure_dark(rig, binning)
+        return
+    assert draft.dark
+    if step == "psf":
+        draft.psf, draft.transfer = measure_psf(rig, draft.dark)
+        draft.screen = None  # the source never stands twice in one place, and the alignment is relative to it
+    elif step == "screen":
+        assert draft.psf is not None
+        draft.screen, draft.transfer = measure_screen(rig, draft.dark, draft.psf)
+    else:
+        assert draft.screen and draft.transfer
+        draft.latency = measure_latency(rig, draft.dark, draft.screen, draft.transfer.dn_per_e)
 
 
-def _load_draft(path: Path, kind: str, rig: Rig) -> Draft:
-    with open_file(path, kind) as file:
-        try:
-            check_same_rig(*stored.read_sensor(file), rig)
-            return Draft(
-                stored.read_dark(file),
-                file["psf"][()] if "psf" in file else None,
-                stored.read_screen(file) if "screen" in file else None,
-                float(file.attrs["settle_s"]) if "settle_s" in file.attrs else None,
-            )
-        except (KeyError, OSError, ValueError) as error:
-            raise LenscapError(f"{path} is damaged ({error}). Run `lenscap calibrate-psf` without --only.") from error
+def _finished(draft: Draft, rig: Rig, given: np.ndarray | None, with_screen: bool) -> Calibration:
+    psf, transfer = (draft.psf, draft.transfer) if given is None else (given, None)
+    screen, settle_s = (draft.screen, draft.latency) if with_screen else (None, 0)
+    assert draft.dark and psf is not None and settle_s is not None
+    return Calibration(rig.sensor, rig.simulated, draft.dark, psf, transfer, screen, settle_s)
 
 
-def _save_draft(path: Path, draft: Draft, rig: Rig) -> None:
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        write_header(file, _DRAFT_KIND)
-        stored.write_sensor(file, rig.sensor, rig.simulated)
-        if draft.dark:
-            stored.write_dark(file, draft.dark)
-        if draft.psf is not None:
-            file["psf"] = draft.psf
-        if draft.screen:
-            stored.write_screen(file, draft.screen)
-        if draft.latency is not None:
-            file.attrs["settle_s"] = draft.latency
+def _binning(wanted: int | None, draft: Draft, sensor: Sensor, out: Path) -> int:
+    if wanted is None:
+        return draft.dark.binning if draft.dark else working_binning(sensor)
+    if wanted < 2 or wanted % 2 or min(sensor.shape) < _GRID_PX[0] * wanted or max(sensor.shape) > _GRID_PX[1] * wanted:
+        raise LenscapError(
+            f"--binning {wanted} gives no working grid. Give an even number that leaves {_GRID_PX[0]} to {_GRID_PX[1]} "
+            f"pixels a side, such as {working_binning(sensor)}."
+        )
+    if draft.dark and draft.dark.binning != wanted:
+        raise LenscapError(
+            f"The steps already done have a binning of {draft.dark.binning}. For another, start afresh: "
+            f"leave out --only, and delete {draft_path(out)} if it is there."
+        )
+    return wanted

@@ -1,13 +1,18 @@
 """A calibration, and how it turns a raw frame into a linear measurement."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import cv2
 import numpy as np
 
 from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import bin_mosaic, photosites_per_bin, replace_photosites
+from lenscap.imaging.broad import BroadResponses
+from lenscap.imaging.crosstalk import ColourField
 from lenscap.imaging.measurement import Measurement
-from lenscap.imaging.view import ScreenView
+from lenscap.imaging.view import Crop, ScreenView, View
+from lenscap.imaging.wiener import Wiener
 from lenscap.rig.frame import Frame, Sensor
 from lenscap.rig.protocols import Rig
 
@@ -20,10 +25,43 @@ class Dark:
     black_dn: np.ndarray  # 3, per colour
     read_noise_dn: float  # at gain 1, with the rounding to whole DN
     hot_pixels: np.ndarray  # N × 2, row and column in the mosaic
+    current_dn_per_s: float
 
     def signal(self, raw: np.ndarray, sensor: Sensor) -> np.ndarray:
         """A mosaic as an RGB image on the working grid, in DN per photosite above black."""
         return bin_mosaic(replace_photosites(raw, self.hot_pixels), sensor.bayer, self.binning) - self.black_dn
+
+    def rate(self, frame: Frame, sensor: Sensor) -> np.ndarray:
+        """The same in DN per second at gain 1."""
+        return self.signal(frame.raw, sensor) / np.float32(frame.metadata.exposure_s * frame.metadata.gain)
+
+
+@dataclass(frozen=True, eq=False)
+class PhotonTransfer:
+    """A photosite's variance against its level, at gain 1."""
+
+    dn_per_e: float  # the slope
+    points: np.ndarray  # N × 2, level in DN and variance in DN²
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """What a black screen, the room and dark current give."""
+
+    rate: np.ndarray  # H × W × 3, DN per second
+    exposures_s: np.ndarray  # K, rising
+    levels_dn: np.ndarray  # K × rows × columns × 3, at each exposure, in a few large cells
+
+    def at(self, exposure_s: float, gain: float) -> np.ndarray:
+        """As a rate. The cells add what is not in proportion to the exposure, such as a black level that shifts."""
+        excess_dn = self.levels_dn - self._cell_rates * self.exposures_s[:, None, None, None]
+        weights = [np.interp(exposure_s, self.exposures_s, one) for one in np.eye(len(self.exposures_s))]
+        excess = np.tensordot(weights, excess_dn, 1) / (exposure_s * gain)
+        return self.rate + cv2.resize(excess.astype(np.float32), self.rate.shape[1::-1])
+
+    @cached_property
+    def _cell_rates(self) -> np.ndarray:
+        return cv2.resize(self.rate, self.levels_dn.shape[2:0:-1], interpolation=cv2.INTER_AREA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +69,20 @@ class Screen:
     """What the screen's patterns tell."""
 
     view: ScreenView
-    background: np.ndarray  # H × W × 3, DN per second from a black screen, the room and dark current
-    dn_per_e: float  # at gain 1
+    background: Background
+    crosstalk: np.ndarray  # rows × columns × 3 × 3, from the colours at the sensor's centre to those in each cell
+    response: np.ndarray  # 256 × 3, the light for each value, from 0 to 1
+    flicker_s: float  # over an exposure, the depth of the bands that flicker draws
+    psf_beyond_px: int  # how far the mask's pattern goes on past the sensor's edge
+    scene_px: int  # the size and place that the monitor gave the scene
+    offset_px: tuple[int, int]
+    colour_error: np.ndarray  # 2 × 2: before and after correcting the crosstalk, at the centre and the worst corner
+    match: float  # the alignment pattern's correlation with its reconstruction
+    broad: np.ndarray | None = None  # `BroadResponses.responses`, where the pattern goes on
+
+    def emitted(self, picture: np.ndarray) -> np.ndarray:
+        """The linear light that this screen gives for a picture: the target of a reconstruction."""
+        return cv2.LUT(picture, self.response[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +91,72 @@ class Calibration:
     simulated: bool
     dark: Dark
     psf: np.ndarray  # H × W × 3 on the working grid, origin at (H // 2, W // 2), each channel summing to 1
-    screen: Screen
+    transfer: PhotonTransfer | None  # None if no light was measured, because the PSF came from a file
+    measured_screen: Screen | None  # None for real scenes, with no monitor
     settle_s: float  # from a flip until the screen is steady
+
+    @property
+    def screen(self) -> Screen:
+        if self.measured_screen is None:
+            raise LenscapError(
+                "This needs a screen, and the calibration was made without one. "
+                "Run `lenscap calibrate-psf` without --no-display or --from-psf."
+            )
+        return self.measured_screen
+
+    @property
+    def dn_per_e(self) -> float:
+        assert self.transfer, "a calibration with a screen has one"
+        return self.transfer.dn_per_e
+
+    @property
+    def full_field(self) -> Crop:
+        return Crop(0, 0, *self.psf.shape[:2])
+
+    @property
+    def view(self) -> View:
+        return self.measured_screen.view if self.measured_screen else self.full_field
+
+    @cached_property
+    def wiener(self) -> Wiener:
+        screen = self.measured_screen
+        return Wiener(
+            self.psf, BroadResponses(screen.view, screen.broad) if screen and screen.broad is not None else None
+        )
 
     def measure(self, frame: Frame) -> Measurement:
         """The scene's light on the working grid, in DN per second at gain 1, with its noise."""
-        gain = frame.metadata.gain
-        scale = gain * frame.metadata.exposure_s
-        signal = self.dark.signal(frame.raw, self.sensor)
-        shot = self.screen.dn_per_e * gain * np.maximum(signal.mean(axis=(0, 1), dtype=np.float64), 0)
-        variance = (shot + (gain * self.dark.read_noise_dn) ** 2) / photosites_per_bin(self.dark.binning)
-        return Measurement(
-            signal / np.float32(scale) - self.screen.background, (variance / scale**2).astype(np.float32)
-        )
+        exposure_s, gain = frame.metadata.exposure_s, frame.metadata.gain
+        rate, screen = self.dark.rate(frame, self.sensor), self.measured_screen
+        if self.transfer is None:
+            return Measurement.uncalibrated(rate - np.float32(self.dark.current_dn_per_s))
+        shot = self.dn_per_e * exposure_s * np.maximum(rate.mean(axis=(0, 1), dtype=np.float64), 0)
+        variance = (shot + self.dark.read_noise_dn**2) / photosites_per_bin(self.dark.binning) / exposure_s**2
+        if screen is None:
+            return Measurement(rate - np.float32(self.dark.current_dn_per_s), variance.astype(np.float32))
+        light = self._unmixing.apply(rate - screen.background.at(exposure_s, gain))
+        return Measurement(light, (self._unmixing.noise_gain @ variance).astype(np.float32))
+
+    def electrons(self, frame: Frame) -> float | None:
+        """The mean for a photosite in the middle tenth of the sensor, each way, if the sensor's gain is known."""
+        if self.transfer is None:
+            return None
+        rows, columns = (slice(side // 40 * 18, side // 40 * 22) for side in frame.raw.shape)
+        level_dn = frame.raw[rows, columns].mean() - self.dark.black_dn @ [0.25, 0.5, 0.25]
+        return max(float(level_dn / (self.dn_per_e * frame.metadata.gain)), 0.0)
 
     def check_fits(self, rig: Rig) -> None:
         check_same_rig(self.sensor, self.simulated, rig)
+        screen, display = self.measured_screen, rig.settings.display
+        if screen and (screen.scene_px, screen.offset_px) != (display.scene_px, display.offset_px):
+            raise LenscapError(
+                f"The calibration is for `scene_px = {screen.scene_px}` and `offset_px = {list(screen.offset_px)}`, "
+                "and the rig's [display] now differs. Put them back, or run `lenscap calibrate-psf --only screen`."
+            )
+
+    @cached_property
+    def _unmixing(self) -> ColourField:
+        return ColourField(np.linalg.inv(self.screen.crosstalk), self.psf.shape)
 
 
 def check_same_rig(sensor: Sensor, simulated: bool, rig: Rig) -> None:

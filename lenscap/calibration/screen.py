@@ -1,113 +1,164 @@
-"""Source out: where the scene lies, and its colour, brightness and background."""
+"""Source out: where the scene lies, how its light reaches the sensor, and whether the screen can be trusted."""
 
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from lenscap.calibration.alignment import alignment_pattern, find_homography
-from lenscap.calibration.exposure import auto_exposure, range_dn
-from lenscap.calibration.record import Dark, Screen
-from lenscap.errors import LenscapError
-from lenscap.imaging.convolution import CroppedConvolution, to_image, to_planes
+from lenscap.calibration.alignment import Alignment, align, alignment_pattern
+from lenscap.calibration.cover import correlate, measure_broad, reaches_px
+from lenscap.calibration.exposure import range_dn
+from lenscap.calibration.flicker import measure_flicker_s
+from lenscap.calibration.geometry import is_inside, propose
+from lenscap.calibration.patterns import Patterns, filled
+from lenscap.calibration.psf import NO_LIGHT
+from lenscap.calibration.record import Dark, PhotonTransfer, Screen
+from lenscap.calibration.response import measure_response, response_curves
+from lenscap.calibration.shading import ForwardModel, detail, fit_colour, fit_shading, fit_shading_to_detail, misfit
+from lenscap.calibration.transfer import photon_transfer
+from lenscap.calibration.verdict import BenchFault, Finding
 from lenscap.imaging.measurement import Measurement
-from lenscap.imaging.noise import estimate_variance
 from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 from lenscap.imaging.view import ScreenView
 from lenscap.imaging.wiener import Wiener
 from lenscap.rig.frame import Shot
 from lenscap.rig.protocols import Rig
 
-PATIENT_S = 1.0  # the wait after a flip while the screen's latency is not known
-_LONGEST_S = 3.0
-_MIN_WHITE = 0.005  # of the range
-_MAX_COLOUR_CONDITION = 30
+_MIN_WHITE = 0.02  # of the range
+_MAX_STRAY = 0.25  # of white
+_MAX_BANDS = 0.02
+_SHRINKS = (2, 4)  # of the pattern, to find a scene that is larger than the field
+_SMOOTHINGS = (0.003, 0.006, 0.01)  # of the grid's longer side, for more and more noise
+_MAX_SOURCE_BLUR_PX = 2.0  # as a standard deviation, in scene pixels
 
 
-def filled(colour: np.ndarray | tuple[int, int, int]) -> np.ndarray:
-    """A picture from levels of 0 or 1."""
-    return (np.broadcast_to(colour, (*SCENE_SHAPE, 3)) * 255).astype(np.uint8)
-
-
-def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> Screen:
+def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, PhotonTransfer]:
     """The bench must be set up for the screen."""
-    sensor = rig.sensor
-    settle_s = max(PATIENT_S, rig.settings.display.settle_s)
-    trial = Shot(0.3, filled((1, 1, 1)), settle_s=settle_s)
-    exposure_s = auto_exposure(rig, dark, trial, _LONGEST_S, "The white screen")
+    patterns, all_white = Patterns(rig, dark), filled((1, 1, 1))
+    whites = list(patterns.light(all_white, all_white))
+    white = np.mean(whites, axis=0)
+    _check_light(patterns, white)
+    flicker_s = measure_flicker_s(rig, dark, patterns.shot(all_white), white + patterns.background.rate)
+    if flicker_s / patterns.exposure_s > _MAX_BANDS:
+        raise BenchFault(
+            Finding.SCREEN_FLICKERS,
+            f"It draws bands of up to {flicker_s / patterns.exposure_s:.0%} at any exposure that white allows. Most "
+            "backlights are steady at full brightness, so set that and dim the screen with a neutral film.",
+        )
+    pattern = alignment_pattern()
+    shown, complement = patterns.light(filled(pattern[..., None]), filled(~pattern[..., None]))
+    signed, sign = shown - complement, np.where(pattern, 1.0, -1.0)
+    alignment = _locate(patterns, psf, signed)
+    primaries = list(patterns.light(*(filled(primary) for primary in np.eye(3))))
+    greys = measure_response(patterns, white, shown + complement)
 
-    def rates(*pictures: np.ndarray | None) -> list[np.ndarray]:
-        frames = rig.acquire(Shot(exposure_s, picture, settle_s=settle_s) for picture in pictures)
-        return [dark.signal(f.raw, sensor) / np.float32(f.metadata.exposure_s * f.metadata.gain) for f in frames]
+    view = ScreenView(alignment.homography, np.ones(SCENE_SHAPE), np.eye(3))
+    model = ForwardModel(psf, view.homography, 0)
+    if reaches := reaches_px(psf):
+        shading = fit_shading_to_detail(model, sign, signed, view.scale)
+        models = (ForwardModel(psf, view.homography, beyond_px) for beyond_px in (0, *reaches))
+        model = min(models, key=lambda each: misfit(each.predict(shading), white))
+    else:
+        shading = fit_shading(model, [np.ones(SCENE_SHAPE), sign], [white, signed])
+    _check_source(signed, model.predict(sign * shading), view.scale)
+    view, crosstalk, colour_error = fit_colour(replace(view, shading=shading), model.predict(shading), primaries, white)
+    screen = Screen(
+        view=view,
+        background=patterns.background,
+        crosstalk=crosstalk,
+        response=response_curves(greys, view.colour),
+        flicker_s=flicker_s,
+        psf_beyond_px=model.beyond_px,
+        scene_px=rig.settings.display.scene_px,
+        offset_px=rig.settings.display.offset_px,
+        colour_error=colour_error,
+        match=alignment.match,
+    )
+    if screen.psf_beyond_px:
+        screen = replace(screen, broad=measure_broad(patterns, screen, white))
+    one, other = ((light + patterns.background.rate) * patterns.exposure_s for light in whites)
+    return screen, photon_transfer(one, other, dark)
 
-    # All that a black screen sends is far too wide to keep any detail behind the mask, so smoothing removes only noise.
-    background = cv2.GaussianBlur(np.mean(rates(None, None, None), axis=0), (0, 0), 3)
-    whites = rates(filled((1, 1, 1)), filled((1, 1, 1)))
-    white = np.mean(whites, axis=0) - background
-    if np.percentile(white[..., 1], 95) * exposure_s < _MIN_WHITE * range_dn(sensor):
-        raise LenscapError(
-            "The camera sees no difference between a white screen and a black one. "
-            "Check that the cap is off, that the point source is out of the way, and that the screen is on."
+
+def _check_light(patterns: Patterns, white: np.ndarray) -> None:
+    rig, dark = patterns.rig, patterns.dark
+    to_range = patterns.exposure_s / range_dn(rig.sensor)
+    stray = float(patterns.background.rate.mean() - dark.current_dn_per_s) * to_range
+    peak = float(cv2.blur(white[..., 1], (9, 9)).max()) * to_range
+    if stray > max(_MAX_STRAY * peak, _MIN_WHITE):
+        raise BenchFault(
+            Finding.STRAY_LIGHT,
+            f"With a black screen, the sensor still gets {stray / (stray + peak):.0%} of what it gets with a white one. "
+            "Darken the room, close the hood, and check that the screen is on and the point source off.",
+        )
+    if white.mean() * to_range < NO_LIGHT:
+        unchanged = "The camera sees no difference between a white screen and a black one"
+        (frame,) = rig.acquire([Shot(patterns.exposure_s, light=True)])
+        if (dark.rate(frame, rig.sensor) - patterns.background.rate).mean() * to_range > 5 * NO_LIGHT:
+            raise BenchFault(Finding.SOURCE_IN_PLACE, f"{unchanged}, and it does see the source. Take it away.")
+        if stray < NO_LIGHT:
+            raise BenchFault(Finding.CAP_ON, f"{unchanged}. Take the cap off. If it is off, wake the screen.")
+        raise BenchFault(Finding.SCREEN_DARK, f"{unchanged}. Check that it is on, awake and in front of the camera.")
+    if peak < _MIN_WHITE:
+        raise BenchFault(
+            Finding.SCREEN_DIM,
+            f"In {patterns.exposure_s:.2g} s white fills {peak:.1%} of the sensor's range, and {_MIN_WHITE:.0%} is "
+            "needed. Raise the monitor's brightness, or `scene_px` under [display].",
         )
 
-    pattern = alignment_pattern()[..., None]
-    shown, complement = rates(filled(pattern), filled(~pattern))
-    wiener = Wiener(psf)
-    greys = [
-        wiener.solve(Measurement(image, estimate_variance(image))).mean(axis=2) for image in (white, shown - complement)
-    ]
-    view = ScreenView(find_homography(*greys), np.ones(SCENE_SHAPE, np.float32), np.eye(3))
 
-    model = _ForwardModel(psf)
-    view = replace(view, shading=_fit_shading(model, view, white))
-    primaries = [rate - background for rate in rates(*(filled(primary) for primary in np.eye(3)))]
-    view = replace(view, colour=_fit_colour(model.predict(view, np.ones(SCENE_SHAPE)), primaries, white))
-    return Screen(view, background, _dn_per_e(whites[0] * exposure_s, whites[1] * exposure_s, dark))
+def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray) -> Alignment:
+    def find(difference: np.ndarray) -> Alignment | None:
+        if not reaches_px(psf):
+            return align(Wiener(psf).solve(Measurement.uncalibrated(difference)).mean(axis=2))
+        grey = correlate(difference, psf)
+        smoothed = (cv2.GaussianBlur(grey, (0, 0), share * max(grey.shape)) for share in _SMOOTHINGS)
+        return next(filter(None, map(align, smoothed)), None)
 
-
-class _ForwardModel:
-    """Fits are made to the measurement, where the noise is white, and not to a reconstruction, which is biased."""
-
-    def __init__(self, psf: np.ndarray) -> None:
-        self._operator = CroppedConvolution(psf)
-
-    def predict(self, view: ScreenView, grey: np.ndarray) -> np.ndarray:
-        rows, columns = self._operator.window[1:]
-        to_padded = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
-        padded = replace(view, homography=to_padded @ view.homography)
-        scene = padded.place(np.dstack([grey.astype(np.float32)] * 3), self._operator.shape)
-        return to_image(self._operator.forward(to_planes(scene)))
-
-
-def _fit_shading(model: _ForwardModel, view: ScreenView, white: np.ndarray) -> np.ndarray:
-    x, y = np.meshgrid(*[np.linspace(-1, 1, SCENE_PX)] * 2)
-    terms = np.array([np.ones_like(x), x, y, x * x, x * y, y * y, (x * x + y * y) ** 2])
-    design = np.array([model.predict(view, term)[..., 1].ravel() for term in terms], np.float64)
-    weights = np.linalg.solve(design @ design.T, design @ white[..., 1].ravel())
-    shading = np.tensordot(weights / weights[0], terms, 1)
-    # Where next to no light arrives, dividing by the true shading would show only noise.
-    return np.maximum(shading, 0.1).astype(np.float32)
-
-
-def _fit_colour(unit: np.ndarray, primaries: list[np.ndarray], white: np.ndarray) -> np.ndarray:
-    """`unit` is the measurement that a scene of ones would give, were the colour matrix the identity."""
-
-    def level(measured: np.ndarray) -> np.ndarray:
-        overlap, power = (np.einsum("ijc,ijc->c", unit, other, dtype=np.float64) for other in (measured, unit))
-        return overlap / power
-
-    colour = np.array([level(primary) for primary in primaries]).T
-    if np.linalg.cond(colour) > _MAX_COLOUR_CONDITION:
-        raise LenscapError(
-            "The camera cannot tell the screen's red, green and blue apart. "
-            "Check that the screen shows colour, with no night mode or filter, and that the sensor is a colour one."
+    whole = find(signed)
+    if whole and is_inside(whole.homography, psf.shape):
+        inner = whole.contrast[64:-64, 64:-64]  # the rim may be dark from vignetting alone
+        if inner.min() < 0.2 * np.median(inner):
+            raise BenchFault(
+                Finding.SOURCE_IN_PLACE, "Something hides part of the scene. Take the source and its stand away."
+            )
+        return whole
+    homography = whole.homography if whole else None
+    for shrink in () if whole else _SHRINKS:
+        margin = (SCENE_PX - SCENE_PX // shrink) // 2
+        small = alignment_pattern()[::shrink, ::shrink]
+        shown, complement = patterns.light(*(filled(np.pad(half, margin)[..., None]) for half in (small, ~small)))
+        if part := find(shown - complement):
+            shift = (0.5 - margin) * shrink - 0.5
+            homography = part.homography @ np.array([[shrink, 0, shift], [0, shrink, shift], [0, 0, 1]])
+            break
+    if homography is None or is_inside(homography, psf.shape):
+        raise BenchFault(
+            Finding.NOT_FOUND,
+            "The screen's pattern is not in the reconstruction. Check that the whole scene is in the camera's view, "
+            "that the point source was small, and that neither camera nor mask has moved since the PSF was taken "
+            "(`--only psf` takes it again).",
         )
-    return colour * (level(white) / colour.sum(axis=1))[:, None]  # a real screen's white is not quite their sum
+    display, view = patterns.rig.settings.display, ScreenView(homography, np.ones(SCENE_SHAPE), np.eye(3))
+    proposal = propose(view, psf, patterns.dark.binning, display.scene_px, display.offset_px)
+    raise BenchFault(
+        Finding.OUTSIDE_FIELD,
+        f"So that the whole scene is in the camera's view, set {proposal} in rig.toml, and run this again.",
+    )
 
 
-def _dn_per_e(one: np.ndarray, other: np.ndarray, dark: Dark) -> float:
-    """From two like frames in DN: their shot noise has a variance of DN per electron times their level."""
-    one, other = one[..., 1].astype(np.float64), other[..., 1].astype(np.float64)
-    photosites = dark.binning**2 / 2
-    difference = one - other * (one.sum() / other.sum())  # a drift of the backlight is not noise
-    return max(float((np.var(difference) / 2 * photosites - dark.read_noise_dn**2) / np.mean(one)), 1e-3)
+def _check_source(measured: np.ndarray, predicted: np.ndarray, scale: float) -> None:
+    """A wide source blurs the PSF, so the screen's pattern comes out sharper than that PSF predicts.
+
+    To first order, undoing a blur of variance σ² subtracts σ² / 2 times the Laplacian.
+    """
+    measured, predicted = detail(measured, scale), detail(predicted, scale)
+    design = np.stack([predicted.ravel(), -cv2.Laplacian(predicted, -1).ravel() / 2], axis=1)
+    gain, variance = np.linalg.lstsq(design, measured.ravel(), rcond=None)[0]
+    blur_px = max(variance / gain, 0) ** 0.5
+    if blur_px > max(_MAX_SOURCE_BLUR_PX * scale, 1):
+        raise BenchFault(
+            Finding.SOURCE_LARGE,
+            f"It blurs the PSF as if it were about {4 * blur_px / scale:.0f} of the scene's pixels across. Put a "
+            "pinhole of 1 mm or less over it, and run `lenscap calibrate-psf --only psf`.",
+        )

@@ -57,7 +57,7 @@ def estimate(plan: Plan, dataset: Dataset, calibration: Calibration, watch: Watc
 
 def _frame_bytes(signal_dn: np.ndarray, gain: float, calibration: Calibration) -> float:
     """A frame's size is set by its noise, so draw some rows of one and compress them."""
-    sensor, dn_per_e = calibration.sensor, calibration.screen.dn_per_e
+    sensor, dn_per_e = calibration.sensor, calibration.dn_per_e
     rows = min(_SAMPLE_ROWS, sensor.shape[0])
     electrons = mosaic(cv2.resize(signal_dn / dn_per_e, (sensor.shape[1], rows)), sensor.bayer)
     noise = NoiseModel(dn_per_e, calibration.dark.read_noise_dn / dn_per_e, sensor.black_level, sensor.bit_depth)

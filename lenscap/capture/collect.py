@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lenscap.calibration.file import fingerprint
+from lenscap.calibration.flicker import HARMLESS_BANDS
 from lenscap.calibration.record import Calibration
 from lenscap.capture.budget import Budget, check_space, estimate
 from lenscap.capture.datasets import Dataset
@@ -34,6 +35,7 @@ class Options:
     gain: float = 1.0
     allow_clipping: bool = False
     verify: bool = False  # read the stored frames first, and retake those that fail their checksum
+    allow_flicker: bool = False
 
 
 def collect(
@@ -104,6 +106,10 @@ def preview(
         difference = earlier.difference(plan.model_copy(update={"fingerprint": earlier.fingerprint}))
         _refuse(out, difference or (None if same else "another calibration"))
     watch = watch or Watch(calibration)
+    if not earlier and not options.allow_clipping:
+        _refuse_clipping(watch, plan)
+    if not earlier and not options.allow_flicker:
+        _refuse_flicker(calibration, plan)
     budget = estimate(plan, dataset, calibration, watch, stored)
     observer.say(_announcement(out, plan, budget, stored))
     check_space(out, budget)
@@ -113,8 +119,6 @@ def preview(
     plan = plan.model_copy(update={"fingerprint": content})
     if earlier:
         _refuse(out, earlier.difference(plan))
-    elif not options.allow_clipping:
-        _refuse_clipping(watch, dataset, plan)
     return plan
 
 
@@ -157,16 +161,23 @@ def _announcement(out: Path, plan: Plan, budget: Budget, stored: int | None) -> 
     return f"Resuming {out}, which holds {stored} of {plan.frames} frames. Still to take: {budget}."
 
 
-def _refuse_clipping(watch: Watch, dataset: Dataset, plan: Plan) -> None:
-    wanted_s = max(plan.exposures_s)
-    if wanted_s * plan.gain <= watch.longest_exposure_s(None):
-        return
-    limits_s = [watch.longest_exposure_s(dataset.load(index).image) / plan.gain for index in range(len(dataset))]
-    if clipping := sum(limit_s < wanted_s for limit_s in limits_s):
+def _refuse_clipping(watch: Watch, plan: Plan) -> None:
+    wanted_s, limit_s = max(plan.exposures_s), watch.longest_exposure_s() / plan.gain
+    if wanted_s > limit_s:
         raise LenscapError(
-            f"{clipping} of {plan.scenes} scenes would clip the sensor at {wanted_s:g} s, "
-            f"worst of all {dataset.names[limits_s.index(min(limits_s))]}. "
-            f"Keep the exposure under {0.99 * min(limits_s):.3g} s, or add --allow-clipping."
+            f"White would clip the sensor at {wanted_s:g} s and gain {plan.gain:g}. Keep the exposure under "
+            f"{0.99 * limit_s:.3g} s, or dim the screen to {99 * limit_s / wanted_s:.2g} % of its light and run "
+            "`lenscap calibrate-psf --only screen`. For scenes that are all dark, add --allow-clipping."
+        )
+
+
+def _refuse_flicker(calibration: Calibration, plan: Plan) -> None:
+    wanted_s, flicker_s = min(plan.exposures_s), calibration.screen.flicker_s
+    if flicker_s / wanted_s > HARMLESS_BANDS:
+        raise LenscapError(
+            f"The screen's flicker would draw bands of up to {flicker_s / wanted_s:.1%} at {wanted_s:g} s. Keep the "
+            f"exposure above {1.01 * flicker_s / HARMLESS_BANDS:.3g} s, or set the monitor to full brightness and run "
+            "`lenscap calibrate-psf --only screen`. To keep such frames, add --allow-flicker."
         )
 
 

@@ -79,6 +79,7 @@ def export_capture(
         save_calibration(create("calibration.h5"), capture.calibration)
         create("psf.npy").write_bytes(_encode_npy(capture.calibration.psf))
         create("shading.npy").write_bytes(_encode_npy(capture.calibration.screen.view.shading))
+        create("response.npy").write_bytes(_encode_npy(capture.calibration.screen.response))
         create("metadata.json").write_text(json.dumps(_metadata(capture, suffix), indent=2) + "\n")
         create(INDEX).write_bytes(_encode_csv(records))  # last, so that it marks a finished export
     return damaged
@@ -174,7 +175,7 @@ def _metadata(capture: Capture, suffix: str) -> dict[str, Any]:
         "bit_depth": sensor.bit_depth,
         "black_level": sensor.black_level,
         "binning": dark.binning,
-        "dn_per_e": screen.dn_per_e,
+        "dn_per_e": capture.calibration.dn_per_e,
         "read_noise_dn": dark.read_noise_dn,
         "homography": screen.view.homography.tolist(),
         "colour": screen.view.colour.tolist(),

@@ -8,6 +8,7 @@ import numpy as np
 from lenscap.calibration.record import Calibration
 from lenscap.imaging.bayer import photosites_per_bin
 from lenscap.imaging.convolution import CroppedConvolution, to_image, to_planes
+from lenscap.imaging.crosstalk import ColourField
 from lenscap.imaging.pictures import SCENE_SHAPE
 from lenscap.rig.frame import Frame
 
@@ -23,12 +24,15 @@ class Predictor:
         step = max(round(_SCENE_PX_PER_PIXEL * view.scale), 1)
         self._dark = replace(calibration.dark, binning=calibration.dark.binning * step)
         height, width = psf.shape[0] // step, psf.shape[1] // step
-        whole = calibration.screen.background[: height * step, : width * step]
+        whole = calibration.screen.background.rate[: height * step, : width * step]
         self.background = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
 
         top, left = psf.shape[0] // 2 - height // 2 * step, psf.shape[1] // 2 - width // 2 * step
         coarse = cv2.GaussianBlur(psf, (0, 0), 0.4 * step)[top::step, left::step][:height, :width]
-        self._blur = CroppedConvolution(coarse / coarse.sum(axis=(0, 1)))
+        self._blur = CroppedConvolution(
+            coarse / coarse.sum(axis=(0, 1)), None, calibration.screen.psf_beyond_px // step
+        )
+        self._crosstalk = ColourField(calibration.screen.crosstalk, (height, width))
         rows, columns = self._blur.window[1:]
         shift = 0.5 / step - 0.5
         to_grid = np.array([[1 / step, 0, columns.start + shift], [0, 1 / step, rows.start + shift], [0, 0, 1]])
@@ -38,7 +42,8 @@ class Predictor:
     def rate(self, scene: np.ndarray, motion: np.ndarray | None = None) -> np.ndarray:
         """From a linear scene, without the background. `motion` is a 3 × 3 that moves the scene first."""
         view = self._view if motion is None else replace(self._view, homography=self._view.homography @ motion)
-        return np.maximum(to_image(self._blur.forward(to_planes(view.place(scene, self._blur.shape)))), 0)
+        light = to_image(self._blur.forward(to_planes(view.place(scene, self._blur.shape))))
+        return np.maximum(self._crosstalk.apply(light), 0)
 
     def signal(self, frame: Frame) -> np.ndarray:
         """A frame in DN above black."""
@@ -46,5 +51,5 @@ class Predictor:
 
     def variance(self, signal: np.ndarray, gain: float) -> np.ndarray:
         """Of one coarse pixel with this signal, in DN²."""
-        shot = self._calibration.screen.dn_per_e * gain * np.maximum(signal, 0)
+        shot = self._calibration.dn_per_e * gain * np.maximum(signal, 0)
         return (shot + (gain * self._dark.read_noise_dn) ** 2) / photosites_per_bin(self._dark.binning)

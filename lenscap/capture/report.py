@@ -176,7 +176,7 @@ def _sheet(capture: Capture) -> str:
     if not len(capture.rows):
         return ""
     rows = capture.rows[np.unique(np.linspace(0, len(capture.rows) - 1, SHEET_FRAMES).round().astype(int))]
-    wiener = Wiener(capture.calibration.psf)
+    wiener = capture.calibration.wiener
     return (
         f'<h2>Contact sheet</h2><p class="note">{len(rows)} of {len(capture.rows)} frames, from first to last: '
         "the scene as shown, the measurement, and its Wiener reconstruction.</p>"

@@ -11,7 +11,6 @@ from lenscap.capture.faults import Fault
 from lenscap.capture.plan import Plan
 from lenscap.capture.prediction import Predictor
 from lenscap.capture.reference import Pose, Reference
-from lenscap.imaging.colour import from_picture
 from lenscap.rig.frame import Frame
 
 _TILES = (16, 12)  # across and down
@@ -20,8 +19,8 @@ _POSE_SIGMAS = 3.5  # for the length of a motion in four dimensions, whose tail 
 _CLIPPED_SHARE = 1e-4  # fewer photosites than this are hot pixels that the calibration did not meet
 # How far the background may stray: by shares of a white scene, of itself and of the sensor's range.
 _OF_WHITE, _OF_BACKGROUND, _OF_RANGE = 0.0025, 0.1, 0.0002
-# Monitors' tone curves lie between sRGB raised to these powers, which is a gamma of about 2.1 to 2.45.
-_TONE_CURVES = [from_picture(np.arange(256)) ** power for power in (1.12, 0.95, 1)]  # dimmest, brightest, likeliest
+# The measured response is for even greys. A picture's lies between it raised to these powers.
+_TONE_POWERS = (1.12, 0.95, 1)  # dimmest, brightest, likeliest
 _TOLERANCE = 0.06
 
 
@@ -68,6 +67,7 @@ class Watch:
         self.tolerance = _TOLERANCE
         self._brightness = np.ones(3)  # at the last good check
         self._background = _tiles(self.predictor.background)
+        self._tone_curves = [calibration.screen.response[:, None] ** power for power in _TONE_POWERS]
         self._picture: np.ndarray | None = None
         self._bounds: list[np.ndarray] = []
 
@@ -78,15 +78,14 @@ class Watch:
         exposure_s = round(float(np.clip(min(wanted_s, 1.0), 0.015 * full_s, 0.6 * full_s)), 6)
         return float(np.clip(exposure_s, self._sensor.min_exposure_s, self._sensor.max_exposure_s))
 
-    def longest_exposure_s(self, picture: np.ndarray | None) -> float:
-        """At gain 1, before this picture clips; None stands for a white one. It leaves room for shot noise."""
-        rate = self.predictor.white if picture is None else self.predictor.rate(from_picture(picture))
-        return 0.9 * range_dn(self._sensor) / max(float((rate + self.predictor.background).max()), 1e-6)
+    def longest_exposure_s(self) -> float:
+        """At gain 1, before a white scene clips. It leaves room for shot noise."""
+        return 0.9 * range_dn(self._sensor) / max(float((self.predictor.white + self.predictor.background).max()), 1e-6)
 
     def judge_frame(self, frame: Frame, picture: np.ndarray) -> Reading:
         if picture is not self._picture:
             self._picture = picture
-            self._bounds = [self.predictor.rate(cv2.LUT(picture, curve)) for curve in _TONE_CURVES]
+            self._bounds = [self.predictor.rate(cv2.LUT(picture, curve)) for curve in self._tone_curves]
         scale = _scale(frame)
         dimmest, brightest, likeliest = (rate * (scale * self._brightness).astype(np.float32) for rate in self._bounds)
         signal = self.predictor.signal(frame)

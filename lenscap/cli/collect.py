@@ -41,6 +41,7 @@ def collect(
     show: Annotated[str | None, typer.Option(help="Which picture of a low-light pair: normal or low.")] = None,
     gain: Annotated[float, typer.Option(help="The sensor's analogue gain.")] = 1.0,
     allow_clipping: Annotated[bool, typer.Option("--allow-clipping", help="Keep frames that clip.")] = False,
+    allow_flicker: Annotated[bool, typer.Option("--allow-flicker", help="Keep frames that flicker bands.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Retake stored frames that fail their checksum.")] = False,
     calibration: CalibrationOption = DEFAULT_CALIBRATION,
     rig: RigOption = None,
@@ -57,7 +58,7 @@ def collect(
         raise LenscapError(f"--gain {gain:g} is no analogue gain. Give 1 or more, up to what the sensor offers.")
     if out is not None and (not out.strip() or out.endswith(("/", os.sep))):  # a Path would lose the slash
         raise LenscapError(f"--out `{out}` names no file. Give one, such as {out.strip()}capture.h5.")
-    options = collecting.Options(gain, allow_clipping, verify)
+    options = collecting.Options(gain, allow_clipping, verify, allow_flicker)
     with closing(open_dataset(dataset, data_root, subset, split, show)) as whole:
         for note in whole.notes:
             stderr.print(note)

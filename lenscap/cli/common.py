@@ -41,10 +41,13 @@ def prompt(instruction: str) -> None:
 
 
 @contextmanager
-def opened_rig(name: str | None, watched: bool = False) -> Iterator["Rig"]:
+def opened_rig(name: str | None, watched: bool = False, display: bool = True) -> Iterator["Rig"]:
     from lenscap.rig.select import choose_rig, open_rig
 
-    with closing(open_rig(choose_rig(name), prompt, watched)) as rig:
+    settings = choose_rig(name)
+    if not display:
+        settings = settings.model_copy(update={"display": settings.display.model_copy(update={"driver": "none"})})
+    with closing(open_rig(settings, prompt, watched)) as rig:
         if rig.simulated:
             stderr.print("Using the simulated rig. Its files and pictures are marked as simulated.", style="yellow")
         yield rig

@@ -39,10 +39,21 @@ def evaluate(
     if as_json:
         print_json({"simulated": capture.simulated, "sheet": str(sheet), "scores": [asdict(score) for score in scores]})
     else:
-        figures = (Column(name, justify="right") for name in ("exposure (s)", "frames", "PSNR (dB)", "SSIM", "MSE"))
+        figures = (
+            Column(name, justify="right")
+            for name in ("exposure (s)", "frames", "electrons", "PSNR (dB)", "SSIM", "MSE")
+        )
         table = Table(Column("model", overflow="fold"), *figures, title="Simulated" if capture.simulated else None)
         for s in scores:
-            table.add_row(s.model, f"{s.exposure_s:g}", str(s.frames), f"{s.psnr:.2f}", f"{s.ssim:.3f}", f"{s.mse:.4f}")
+            table.add_row(
+                s.model,
+                f"{s.exposure_s:g}",
+                str(s.frames),
+                f"{s.electrons:.0f}",
+                f"{s.psnr:.2f}",
+                f"{s.ssim:.3f}",
+                f"{s.mse:.4f}",
+            )
         stdout.print(table)
     # Last, so that a read-only folder costs no scores.
     write_bytes(sheet, encode_png(picture, capture.simulated, _SHEET_TITLE))

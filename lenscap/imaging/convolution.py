@@ -1,5 +1,6 @@
 """The forward model of a lensless camera: a convolution that the sensor crops."""
 
+import cv2
 import numpy as np
 from scipy import fft
 
@@ -27,16 +28,30 @@ class CroppedConvolution:
     The PSF h is as large as the sensor, H × W × C, with its origin at (H // 2, W // 2). The scene x lies on a larger
     grid, `shape`, because light from beyond the sensor's edge reaches it too. C keeps `window`, the sensor's part.
     `margin` is the least number of rows and columns that the grid adds on each side; by default, the PSF's reach.
+    Where the mask's pattern goes on past the sensor, h continues at its rim's mean level for `beyond_px`.
     """
 
-    def __init__(self, psf: np.ndarray, margin: tuple[int, int] | None = None) -> None:
+    def __init__(self, psf: np.ndarray, margin: tuple[int, int] | None = None, beyond_px: int = 0) -> None:
         height, width = psf.shape[:2]
         rows, columns = margin or psf_reach(psf)
         self.shape = (fft.next_fast_len(height + 2 * rows, True), fft.next_fast_len(width + 2 * columns, True))
         top, left = (self.shape[0] - height) // 2, (self.shape[1] - width) // 2
         self.window = np.s_[..., top : top + height, left : left + width]
-        centred = np.roll(self.pad(to_planes(psf)), (-top - height // 2, -left - width // 2), axis=(1, 2))
+        planes = self._continued(psf, beyond_px) if beyond_px else self.pad(to_planes(psf))
+        centred = np.roll(planes, (-top - height // 2, -left - width // 2), axis=(1, 2))
         self.transfer: np.ndarray = fft.rfft2(centred)
+
+    def _continued(self, psf: np.ndarray, beyond_px: int) -> np.ndarray:
+        planes = np.zeros((psf.shape[2], *self.shape), np.float32)
+        around = [
+            (min(beyond_px, part.start), min(beyond_px, side - part.stop))
+            for part, side in zip(self.window[1:], self.shape, strict=True)
+        ]
+        level = np.pad(np.atleast_3d(cv2.blur(psf, (max(psf.shape) // 12,) * 2)), (*around, (0, 0)), mode="edge")
+        top, left = self.window[1].start - around[0][0], self.window[2].start - around[1][0]
+        planes[:, top : top + level.shape[0], left : left + level.shape[1]] = to_planes(level)
+        planes[self.window] = to_planes(psf)
+        return planes
 
     def pad(self, planes: np.ndarray) -> np.ndarray:
         """Cᵀ: sensor planes on the scene's grid, with zeros around them."""

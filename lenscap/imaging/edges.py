@@ -1,6 +1,7 @@
 """Continuing a measurement past the sensor's edges, where an FFT would otherwise see a step and ring."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,14 @@ from lenscap.imaging.positive import solve_positive
 _COARSE_PX = 72
 _ITERATIONS = 60
 _SMOOTHING = 1e-5
+# Where the mask passes less than this share of a low frequency's power, errors in the PSF would swamp it.
+_WEAK_TRANSFER = 1e-4
+
+
+class Filled(NamedTuple):
+    spectrum: np.ndarray  # of the measurement, with its surroundings
+    fallback: np.ndarray  # a rough scene's spectrum at the fill's `low` frequencies, times its `weak_transfer`
+    measured: np.ndarray  # the planes that a solver should explain
 
 
 class EdgeFill:
@@ -37,10 +46,10 @@ class EdgeFill:
         )
         radius = np.hypot(fft.fftfreq(self._coarse[0])[:, None], fft.rfftfreq(self._coarse[1])).astype(np.float32)
         self._prior = np.float32(_SMOOTHING) * (2 * np.pi * radius) ** 2
-        self.taper = np.cos(np.pi / 2 * np.clip(4 * radius - 1, 0, 1)) ** 2
+        self._taper = np.cos(np.pi / 2 * np.clip(4 * radius - 1, 0, 1)) ** 2
+        self.weak_transfer = _WEAK_TRANSFER * self._taper
 
-    def spectra(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The spectrum of the measured planes with their surroundings filled in, and the scene's at `low`."""
+    def fill(self, planes: np.ndarray) -> Filled:
         operator = self._operator
         spectrum = fft.rfft2(self._faded(planes))
         measured = fft.irfft2(spectrum[self.low] * self._to_coarse, self._coarse)
@@ -49,11 +58,11 @@ class EdgeFill:
         rim = np.concatenate([planes[:, 0], planes[:, -1], planes[:, :, 0], planes[:, :, -1]], axis=1)
         start = np.zeros_like(measured) + np.maximum(rim.mean(axis=1), 0)[:, None, None]
         scene = solve_positive(measured[self._window], self._window, transfer, self._prior, start, _ITERATIONS)
-        thumbnail = fft.rfft2(scene) * self.taper / self._to_coarse
+        thumbnail = fft.rfft2(scene) * self._taper / self._to_coarse
         spectrum[:] = 0
         spectrum[self.low] = thumbnail * transfer
         predicted = fft.irfft2(spectrum, operator.shape)[operator.window]
-        return spectrum + fft.rfft2(self._faded(planes - predicted)), thumbnail
+        return Filled(spectrum + fft.rfft2(self._faded(planes - predicted)), _WEAK_TRANSFER * thumbnail, planes)
 
     def _faded(self, planes: np.ndarray) -> np.ndarray:
         shape, window = self._operator.shape, self._operator.window

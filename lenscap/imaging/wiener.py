@@ -5,24 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from lenscap.imaging.broad import BroadFill, BroadResponses
 from lenscap.imaging.convolution import CroppedConvolution, psf_reach, to_image, to_planes
-from lenscap.imaging.edges import EdgeFill
+from lenscap.imaging.edges import EdgeFill, Filled
 from lenscap.imaging.measurement import Measurement
 
 _BAND_EDGES = np.geomspace(0.012, 0.4, 15)  # cycles per pixel
 _MAX_MARGIN = 0.3  # of the sensor's side; light from farther out is rare, and the grid's area costs time
 # The filter is best in linear light at 1, but sRGB stretches the noise in the shadows.
 _SRGB_STRENGTH = 1.5
-# Where the mask passes less than this share of a low frequency's power, errors in the PSF would swamp it.
-_WEAK_TRANSFER = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """The part of the work that does not depend on how hard one filters."""
 
-    spectrum: np.ndarray  # Y, with the edges filled
-    thumbnail: np.ndarray  # the lowest frequencies of a non-negative scene that explains it
+    filled: Filled
     prior: np.ndarray  # λ |D|², per channel and frequency
 
 
@@ -33,11 +31,11 @@ class Wiener:
     frequencies that the mask all but blocks are taken from the thumbnail that filled the edges.
     """
 
-    def __init__(self, psf: np.ndarray) -> None:
+    def __init__(self, psf: np.ndarray, broad: BroadResponses | None = None) -> None:
         height, width = psf.shape[:2]
         rows, columns = psf_reach(psf)
         self.operator = CroppedConvolution(psf, (_margin(rows, height), _margin(columns, width)))
-        self._edges = EdgeFill(self.operator)
+        self._edges = BroadFill(self.operator, broad) if broad else EdgeFill(self.operator)
         self._pixels = height * width
         down, across = fft.fftfreq(self.operator.shape[0])[:, None], fft.rfftfreq(self.operator.shape[1])
         self._gradient_power = (4 * np.sin(np.pi * down) ** 2 + 4 * np.sin(np.pi * across) ** 2).astype(np.float32)
@@ -53,22 +51,22 @@ class Wiener:
         return self.crop(self.invert(self.analyse(measurement)))
 
     def analyse(self, measurement: Measurement) -> Analysis:
-        spectrum, thumbnail = self._edges.spectra(to_planes(measurement.image))
-        power = self._band_means(np.square(np.abs(spectrum), dtype=np.float64))
+        filled = self._edges.fill(to_planes(measurement.image))
+        power = self._band_means(np.square(np.abs(filled.spectrum), dtype=np.float64))
         noise = self._pixels * measurement.variance.astype(np.float64)[:, None]
         # Each band where the signal stands above the noise has a vote on the level of the scene's spectrum.
         signal = np.maximum(power - noise, 0.01 * noise) + 1e-60
         votes = (signal / (signal + 3 * noise)) ** 2 * np.sqrt(self._band_size)
         level = np.exp(np.sum(votes * np.log(signal / (self._band_gain + 1e-30)), axis=1) / votes.sum(axis=1))
         strength = np.clip(_SRGB_STRENGTH * noise[:, 0] / level, 1e-9, 1e4).astype(np.float32)
-        return Analysis(spectrum, thumbnail, strength[:, None, None] * self._gradient_power)
+        return Analysis(filled, strength[:, None, None] * self._gradient_power)
 
     def invert(self, analysis: Analysis, strength: float = 1.0) -> np.ndarray:
         """The scene as planes on the operator's grid, with λ times `strength`."""
-        numerator = analysis.spectrum * self.operator.transfer.conj()
+        numerator = analysis.filled.spectrum * self.operator.transfer.conj()
         denominator = self._transfer_power + strength * analysis.prior
-        numerator[self._edges.low] += _WEAK_TRANSFER * analysis.thumbnail
-        denominator[self._edges.low] += _WEAK_TRANSFER * self._edges.taper
+        numerator[self._edges.low] += analysis.filled.fallback
+        denominator[self._edges.low] += self._edges.weak_transfer
         return fft.irfft2(numerator / denominator, self.operator.shape)
 
     def crop(self, planes: np.ndarray) -> np.ndarray:

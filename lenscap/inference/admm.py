@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from lenscap.imaging.convolution import to_planes
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.positive import solve_positive
 from lenscap.imaging.wiener import Wiener
@@ -15,7 +14,7 @@ def solve_admm(wiener: Wiener, measurement: Measurement) -> np.ndarray:
     operator, analysis = wiener.operator, wiener.analyse(measurement)
     scene = wiener.invert(analysis)
     transfers = np.broadcast_to(operator.transfer, analysis.prior.shape)
-    for channel, measured in enumerate(to_planes(measurement.image)):  # one at a time, for a third of the memory
+    for channel, measured in enumerate(analysis.filled.measured):  # one at a time, for a third of the memory
         scene[channel] = solve_positive(
             measured, operator.window, transfers[channel], analysis.prior[channel], scene[channel], _ITERATIONS
         )

@@ -9,6 +9,7 @@ from typing import Any
 from lenscap.capture.file import Capture
 from lenscap.errors import LenscapError
 from lenscap.imaging.view import Crop
+from lenscap.imaging.wiener import Wiener
 from lenscap.inference.loose import LooseFiles
 from lenscap.inference.methods import load_method
 from lenscap.inference.results import ResultFolder
@@ -25,7 +26,7 @@ def valid_rows(capture: Capture) -> list[int]:
 def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, track: Track = iter) -> int:
     """Write one result for each valid row, named by its number, and return how many."""
     calibration, rows = capture.calibration, valid_rows(capture)
-    reconstruct = load_method(model, calibration.psf, calibration.screen.view)
+    reconstruct = load_method(model, calibration.wiener, calibration.view)
     with closing(ResultFolder(out, suffix, (f"{row:05d}" for row in rows))) as folder:
         for row in track(rows):
             folder.write(
@@ -46,7 +47,7 @@ def reconstruct_images(
 ) -> int:
     """Write one result for each file, under its stem, and return how many. All are checked before any is written."""
     view = files.view(roi)
-    method = cache(lambda channels: load_method(model, files.psf(channels), view))
+    method = cache(lambda channels: load_method(model, Wiener(files.psf(channels)), view))
     by_stem: dict[str, Path] = {}
     for path in paths:
         # Many disks do not tell letter case apart.

@@ -1,4 +1,4 @@
-"""Scoring reconstructions against the pictures that were shown."""
+"""Scoring reconstructions against the light that the screen gave."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,14 +24,15 @@ class Score:
     model: str
     exposure_s: float
     frames: int
+    electrons: float  # for each photosite in the sensor's middle
     psnr: float
     ssim: float
     mse: float
 
 
-def compare(image: np.ndarray, picture: np.ndarray) -> tuple[float, float, float]:
-    """PSNR in dB, SSIM and MSE of a linear image against a uint8 picture, in sRGB from 0 to 1, with no gain fitted."""
-    result, truth = linear_to_srgb(image), picture / np.float32(255)
+def compare(image: np.ndarray, target: np.ndarray) -> tuple[float, float, float]:
+    """PSNR in dB, SSIM and MSE between two linear images, taken in sRGB from 0 to 1, with no gain fitted."""
+    result, truth = linear_to_srgb(image), linear_to_srgb(target)
     mse = float(np.mean(np.square(result - truth, dtype=np.float64)))
     ssim = structural_similarity(
         result, truth, data_range=1, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
@@ -42,23 +43,28 @@ def compare(image: np.ndarray, picture: np.ndarray) -> tuple[float, float, float
 def evaluate(capture: Capture, models: Sequence[str], track: Track = iter) -> tuple[list[Score], np.ndarray]:
     """The scores of each model at each exposure, and a contact sheet of frames spread over the file."""
     calibration, rows = capture.calibration, valid_rows(capture)
-    methods = {model: load_method(model, calibration.psf, calibration.screen.view) for model in models}
+    methods = {model: load_method(model, calibration.wiener, calibration.screen.view) for model in models}
     on_sheet = {rows[index] for index in np.linspace(0, len(rows) - 1, _SHEET_ROWS).round().astype(int)}
     figures = defaultdict(list)
     sheet = []
     for row in track(rows):
-        measurement = calibration.measure(capture.frame(row))
+        frame = capture.frame(row)
+        measurement, electrons = calibration.measure(frame), calibration.electrons(frame)
         scene, exposure_s = capture.scene(capture.scene_index[row]), float(capture.planned_exposure_s[row])
-        tiles = []
+        target, tiles = calibration.screen.emitted(scene.image), []
         for model, reconstruct in methods.items():
             image = reconstruct(measurement)
-            psnr, ssim, mse = compare(image, scene.image)
-            figures[model, exposure_s].append((psnr, ssim, mse))
+            psnr, ssim, mse = compare(image, target)
+            figures[model, exposure_s].append((electrons, psnr, ssim, mse))
             tiles.append((image, f"{psnr:.1f} dB, SSIM {ssim:.2f}: {model}"))
         if row in on_sheet:
             fog = cv2.resize(measurement.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            tiles.insert(0, (fog / np.float32(viewing_white(fog)), f"sensor, {exposure_s:g} s"))
-            sheet.append([(scene.image, scene.name), *((to_picture(image), caption) for image, caption in tiles)])
+            tiles.insert(
+                0, (fog / np.float32(viewing_white(fog)), f"sensor, {exposure_s:g} s, {electrons:.0f} electrons")
+            )
+            sheet.append(
+                [(to_picture(target), scene.name), *((to_picture(image), caption) for image, caption in tiles)]
+            )
     scores = [
         Score(model, exposure_s, len(figures[model, exposure_s]), *np.mean(figures[model, exposure_s], axis=0).tolist())
         for model in methods

@@ -21,12 +21,11 @@ DEFAULT_METHOD = "unet"
 UNCALIBRATED_METHOD = "admm"  # copes best with a cropped pattern and an imperfect PSF
 
 
-def load_method(name: str, psf: np.ndarray, view: View) -> Reconstructor:
+def load_method(name: str, wiener: Wiener, view: View) -> Reconstructor:
     """`name` is one of `METHODS` or the path of a model file. Build it once, and call it for every frame."""
     method = name.lower()
     if method not in METHODS and not method.endswith(".onnx"):
         raise LenscapError(f"There is no model `{name}`. Choose {', '.join(METHODS)} or the path of an .onnx file.")
-    wiener = Wiener(psf)
     if method == "wiener":
         return lambda measurement: view.extract(wiener.solve(measurement))
     if method == "admm":

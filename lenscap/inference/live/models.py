@@ -50,4 +50,4 @@ class Models:
         return self._reconstruct(measurement)
 
     def _load(self, name: str) -> Reconstructor:
-        return load_method(name, self._calibration.psf, self._calibration.screen.view)
+        return load_method(name, self._calibration.wiener, self._calibration.view)

@@ -127,7 +127,7 @@ class LiveStream:
                     continue
                 start_ns = time.monotonic_ns()
                 scene = self.models.reconstruct(self.calibration.measure(captured.frame))
-                picture = to_picture(scene / self.calibration.screen.view.white(scene))
+                picture = to_picture(scene / self.calibration.view.white(scene))
                 number, done, now_ns = number + 1, captured, time.monotonic_ns()
                 inference_s = (now_ns - start_ns) / NS
                 self.result = Result(

@@ -12,6 +12,9 @@ from lenscap.rig.frame import NS
 from lenscap.rig.sim.optics import Optics
 from lenscap.rig.sim.settings import SimSettings
 
+_WARM_UP_S = 300
+_MAINS_FLICKER_HZ = 100
+
 
 @dataclass(frozen=True, eq=False)
 class State:
@@ -34,6 +37,8 @@ class _Change:
 class Bench:
     def __init__(self, settings: SimSettings) -> None:
         self.optics = Optics(settings)
+        self._settings = settings
+        self._first_ns: int | None = None
         self._state = State(settings.room_e_per_s)  # before every change that is still listed
         self._changes: list[_Change] = []
         self._lock = threading.Lock()
@@ -60,7 +65,23 @@ class Bench:
             seen_s = _ramp_integral(opens_s + exposure_s, change.ramp_s) - _ramp_integral(opens_s, change.ramp_s)
             before, rate = rate, self._rate(state)
             electrons += (rate - before) * seen_s.astype(np.float32)[:, None]
+        if (unsteady := self._unsteadiness(state, start_ns, exposure_s, readout_s)) is not None:
+            room_e = state.room_e_per_s * exposure_s
+            electrons += (electrons - room_e) * unsteady.astype(np.float32)[:, None]
         return electrons
+
+    def _unsteadiness(self, state: State, start_ns: int, exposure_s: float, readout_s: float) -> np.ndarray | None:
+        """By what share flicker and warming up change each row's light."""
+        s = self._settings
+        if self._first_ns is None:
+            self._first_ns = start_ns
+        screen = (s.flicker, s.flicker_hz, s.warm_up)
+        flicker, rate_hz, cold = (s.source_flicker, _MAINS_FLICKER_HZ, 0) if state.source_in else screen
+        if state.capped or not (flicker or cold):
+            return None
+        middle_s = (start_ns - self._first_ns) / NS + exposure_s / 2 + np.linspace(0, readout_s, self.optics.shape[0])
+        ripple = flicker * np.sinc(rate_hz * exposure_s) * np.cos(2 * np.pi * rate_hz * middle_s)
+        return (1 + ripple) * (1 - cold * np.exp(-middle_s / _WARM_UP_S)) - 1
 
     def _render(self, state: State) -> np.ndarray:
         rate = np.zeros((3, *self.optics.shape), np.float32)
@@ -71,6 +92,8 @@ class Bench:
                 rate += self.optics.source()
         elif state.screen_on:
             rate += self.optics.screen(state.picture, state.bump_mm)
+        if self._settings.glare:
+            rate += self.optics.glare
         return rate + np.float32(state.room_e_per_s)
 
 

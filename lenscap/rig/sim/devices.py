@@ -8,16 +8,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lenscap.imaging.pictures import SCENE_PX
 from lenscap.rig.frame import NS, Metadata, Sensor
 from lenscap.rig.local import LocalRig
 from lenscap.rig.protocols import Clock, Controls, HeldFrame, Setup
 from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.bench import Bench
+from lenscap.rig.sim.optics import turning
 from lenscap.rig.sim.settings import SimSettings
 from lenscap.rig.sim.silicon import Silicon
 
 _DELIVERY_NS = 10_000_000  # from the end of readout until a program has the frame
 _BUFFERS = 3
+# What a user who slips does, in place of what was asked.
+_SLIPS = {
+    ("cap-left-off", Setup.CAPPED): Setup.SCREEN,
+    ("cap-left-on", Setup.SOURCE): Setup.CAPPED,
+    ("cap-put-back", Setup.SCREEN): Setup.CAPPED,
+    ("source-left-in", Setup.SCREEN): Setup.SOURCE,
+}
 
 
 class VirtualClock(Clock):
@@ -131,7 +140,7 @@ class Simulator:
     def __init__(self, settings: RigSettings, real_time: bool = False) -> None:
         self.settings = settings
         self.clock = Clock() if real_time else VirtualClock()
-        self.bench = Bench(settings.sim)
+        self.bench = Bench(_as_displayed(settings))
         self.silicon = Silicon(settings.sim)
         self.camera = SimCamera(settings.sim, self.bench, self.silicon, self.clock)
         self.display = SimDisplay(settings.sim, self.bench, self.clock)
@@ -139,7 +148,15 @@ class Simulator:
 
     def arrange(self, setup: Setup) -> None:
         """Do what a user would be asked to."""
+        setup = _SLIPS.get((self.settings.sim.slip, setup), setup)
         self.bench.change(self.clock.now_ns(), capped=setup is Setup.CAPPED, source_in=setup is Setup.SOURCE)
 
     def rig(self) -> LocalRig:
         return LocalRig(self.settings, self.camera, self.display, self.light, self.clock, self.arrange)
+
+
+def _as_displayed(settings: RigSettings) -> SimSettings:
+    """With the scene at the size and place that `[display]` gives it on the simulated monitor."""
+    sim, pixel_mm = settings.sim, settings.sim.scene_mm / SCENE_PX
+    offset_mm = sim.offset_mm + turning(sim) @ settings.display.offset_px * pixel_mm
+    return sim.model_copy(update={"scene_mm": settings.display.scene_px * pixel_mm, "offset_mm": tuple(offset_mm)})

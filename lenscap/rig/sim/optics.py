@@ -1,13 +1,14 @@
 """Light on the simulated sensor, on a grid of its own that no solver shares."""
 
 import math
+from functools import cached_property
 
 import cv2
 import numpy as np
 from scipy import fft
 
 from lenscap.errors import LenscapError
-from lenscap.imaging.colour import from_picture
+from lenscap.imaging.colour import srgb_to_linear
 from lenscap.imaging.convolution import CroppedConvolution, to_image, to_planes
 from lenscap.imaging.diffraction import BANDS_UM, fresnel_pattern
 from lenscap.imaging.files import read_image
@@ -18,6 +19,7 @@ from lenscap.rig.sim.settings import SimSettings
 
 STEP = 3  # photosites per pixel of this grid; working grids bin by even numbers
 _MAX_FINE_PX = 6000
+_GLARE_MM = 20
 
 
 class Optics:
@@ -27,57 +29,88 @@ class Optics:
         self._settings = settings
         self.pitch_um = STEP * settings.pitch_um
         self.shape = (settings.shape[0] // STEP + 3, settings.shape[1] // STEP + 3)
-        self.psf = self._measured_psf() if settings.psf else self._mask_psf()
-        self._blur = CroppedConvolution(self.psf)
+        # A pattern may be larger than the sensor, and then a point off the axis shows parts that no PSF holds.
+        whole = self._measured_psf() if settings.psf else self._mask_psf()
+        top, left = (side // 2 - sensed // 2 for side, sensed in zip(whole.shape, self.shape, strict=False))
+        self._sensed = np.s_[top : top + self.shape[0], left : left + self.shape[1]]
+        self._whole, self.psf = whole, whole[self._sensed]
+        self._blur = CroppedConvolution(whole)
+        self.response = _response(settings)
 
         offsets_mm = (np.arange(SCENE_PX) - (SCENE_PX - 1) / 2) * settings.scene_mm / SCENE_PX
         radius_mm = np.hypot(offsets_mm, offsets_mm[:, None])
         self.shading = (np.cos(np.arctan(radius_mm / settings.distance_mm)) ** settings.vignetting).astype(np.float32)
 
         self.colour = np.eye(3)
+        self._unhidden = np.ones(SCENE_SHAPE, bool)
         white = self.screen(np.full((*SCENE_SHAPE, 3), 255, np.uint8), centred=True)
         self.colour = (
             np.array(settings.colour) * settings.white_e_per_s / white[1, self.shape[0] // 2, self.shape[1] // 2]
         )
+        self._unhidden = radius_mm >= settings.hidden_mm / 2
 
     def scene_to_sensor_um(self, offset_mm: tuple[float, float]) -> np.ndarray:
         """3 × 3, from a scene pixel's (x, y, 1) to micrometres from the sensor's centre."""
         s = self._settings
         um_per_mm = 1000 * s.gap_mm / s.distance_mm
-        cos, sin = math.cos(math.radians(s.turn_deg)), math.sin(math.radians(s.turn_deg))
-        turn = np.array([[cos, -sin], [sin, cos]]) @ np.diag([-1 if s.mirrored else 1, 1])
-        matrix = np.eye(3)
-        matrix[:2, :2] = turn * um_per_mm * s.scene_mm / SCENE_PX
-        matrix[:2, 2] = um_per_mm * np.array(offset_mm) - matrix[:2, :2] @ np.full(2, (SCENE_PX - 1) / 2)
-        return matrix
+        pixel_mm, tilt = s.scene_mm / SCENE_PX, np.radians(s.tilt_deg)
+        to_mm = np.diag([pixel_mm, pixel_mm, 1.0])
+        to_mm[:2, 2] = -pixel_mm * (SCENE_PX - 1) / 2
+        seen = np.eye(3)
+        seen[:2, :2], seen[:2, 2] = um_per_mm * turning(s) * np.cos(tilt), um_per_mm * np.array(offset_mm)
+        seen[2, :2] = np.sin(tilt) / s.distance_mm
+        return seen @ to_mm
 
     def screen(
         self, picture: np.ndarray | None, bump_mm: tuple[float, float] = (0, 0), centred: bool = False
     ) -> np.ndarray:
         s = self._settings
-        rows, columns = self._blur.window[1:]
-        centre = (columns.start + self.shape[1] // 2, rows.start + self.shape[0] // 2)
-        to_grid = np.array([[1 / self.pitch_um, 0, centre[0]], [0, 1 / self.pitch_um, centre[1]], [0, 0, 1]])
         offset_mm = (0, 0) if centred else (s.offset_mm[0] + bump_mm[0], s.offset_mm[1] + bump_mm[1])
-        homography = to_grid @ self.scene_to_sensor_um(offset_mm)
+        homography = self._from_um() @ self.scene_to_sensor_um(offset_mm)
         # The backlight leaks over the whole screen, which is far wider than the scene.
         light = (
             np.zeros((3, *self.shape), np.float32)
             + (s.black * self.colour.sum(axis=1, dtype=np.float32))[:, None, None]
         )
+        if picture is None and self.response[0]:
+            picture = np.zeros((*SCENE_SHAPE, 3), np.uint8)
         if picture is not None:
-            scene = cv2.transform(from_picture(picture) * self.shading[..., None], self.colour * (1 - s.black))
-            scale = abs(np.linalg.det(homography)) ** 0.5
-            light += self._blur.forward(to_planes(warp_onto(scene, homography, self._blur.shape, scale)))
+            arriving = self.response[picture] * (self.shading * self._unhidden)[..., None]
+            scene = cv2.transform(arriving, self.colour * (1 - s.black))
+            light += self._seen(warp_onto(scene, homography, self._blur.shape, abs(np.linalg.det(homography)) ** 0.5))
+        if s.dynamic_backlight:
+            light *= 1 - s.dynamic_backlight * (1 - (0 if picture is None else float(picture.mean()) / 255))
         return light
+
+    @cached_property
+    def glare(self) -> np.ndarray:
+        s = self._settings
+        um_per_mm = 1000 * s.gap_mm / s.distance_mm
+        x, y, _ = self._from_um() @ (s.glare_mm[0] * um_per_mm, s.glare_mm[1] * um_per_mm, 1)
+        rows, columns = np.ogrid[: self._blur.shape[0], : self._blur.shape[1]]
+        disc = np.hypot(rows - y, columns - x) < _GLARE_MM / 2 * um_per_mm / self.pitch_um
+        return self._seen(disc[..., None] * s.glare * self.colour.sum(axis=1))
 
     def source(self) -> np.ndarray:
         s = self._settings
-        spot = self.psf
+        spot, distance_mm = self._whole, s.distance_mm - s.source_ahead_mm
+        px_per_mm = 1000 * s.gap_mm / distance_mm / self.pitch_um
+        if s.source_ahead_mm or any(s.source_offset_mm):
+            zoom = (1 + s.gap_mm / distance_mm) / (1 + s.gap_mm / s.distance_mm)
+            shift = (1 - zoom) * (np.array(spot.shape[1::-1]) // 2) + px_per_mm * np.array(s.source_offset_mm)
+            spot = cv2.warpAffine(spot, np.c_[zoom * np.eye(2), shift], spot.shape[1::-1])
         if s.source_mm:
-            sigma_px = 1000 * s.source_mm / 4 * s.gap_mm / s.distance_mm / self.pitch_um  # of a disc
-            spot = cv2.GaussianBlur(spot, (0, 0), sigma_px)
-        return to_planes(spot * np.array(s.source_colour) * s.source_e_per_s / spot.max())
+            spot = cv2.GaussianBlur(spot, (0, 0), s.source_mm / 4 * px_per_mm)  # as wide as a disc
+        return to_planes(spot[self._sensed] * np.array(s.source_colour) * s.source_e_per_s / max(spot.max(), 1e-30))
+
+    def _from_um(self) -> np.ndarray:
+        """3 × 3, from micrometres off the sensor's centre to the grid that scenes are drawn on."""
+        rows, columns = self._blur.window[1:]
+        x, y = columns.start + self._whole.shape[1] // 2, rows.start + self._whole.shape[0] // 2
+        return np.array([[1 / self.pitch_um, 0, x], [0, 1 / self.pitch_um, y], [0, 0, 1]])
+
+    def _seen(self, scene: np.ndarray) -> np.ndarray:
+        return self._blur.forward(to_planes(scene))[:, self._sensed[0], self._sensed[1]]
 
     def _measured_psf(self) -> np.ndarray:
         assert self._settings.psf is not None
@@ -107,6 +140,21 @@ class Optics:
             raise LenscapError("This simulated mask has no opening. Raise `sim.mask_mm` or lower `sim.feature_um`.")
         pattern = fresnel_pattern(mask[np.ix_(cell, cell)].astype(np.float32), self.pitch_um / fine, gap_um)
         pattern = cv2.resize(pattern, (size, size), interpolation=cv2.INTER_AREA)
-        shift = np.array([[1, 0, self.shape[1] // 2 - size // 2], [0, 1, self.shape[0] // 2 - size // 2]], np.float32)
-        psf = cv2.warpAffine(pattern, shift, self.shape[::-1])
+        height, width = (max(side, size) for side in self.shape)
+        shift = np.array([[1, 0, width // 2 - size // 2], [0, 1, height // 2 - size // 2]], np.float32)
+        psf = cv2.warpAffine(pattern, shift, (width, height))
         return psf / psf.sum(axis=(0, 1), dtype=np.float64).astype(np.float32)
+
+
+def turning(settings: SimSettings) -> np.ndarray:
+    """2 × 2, from right and down on the screen to right and down on the sensor."""
+    cos, sin = math.cos(math.radians(settings.turn_deg)), math.sin(math.radians(settings.turn_deg))
+    return np.array([[cos, -sin], [sin, cos]]) @ np.diag([-1 if settings.mirrored else 1, 1])
+
+
+def _response(settings: SimSettings) -> np.ndarray:
+    """The light for each of the 256 values."""
+    values = np.arange(256)
+    taken = {"full": values, "clipped": (values - 16) * 255 / 219, "squeezed": 16 + values * 219 / 255}
+    levels = np.clip(taken[settings.hdmi_range] / 255, 0, 1)
+    return (levels**settings.gamma).astype(np.float32) if settings.gamma else srgb_to_linear(levels)

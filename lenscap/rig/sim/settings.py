@@ -1,7 +1,7 @@
 """The `[sim]` table. Its defaults are the reference rig, on which every quality figure rests."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -11,6 +11,8 @@ from lenscap.rig.section import Section
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Side = Annotated[int, Field(ge=64, le=8192, multiple_of=2)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Tilt = Annotated[float, Field(ge=-45, le=45)]
 Rgb = tuple[NotNegative, NotNegative, NotNegative]
 
 
@@ -35,6 +37,7 @@ class SimSettings(Section):
     dark_e_per_s: NotNegative = 0.2
     hot_pixels: float = Field(1e-4, ge=0, le=0.01)  # as a share of all
     gain_spread: float = Field(0.01, ge=0, le=0.2)
+    crosstalk: float = Field(0, ge=0, le=0.5)  # the share of a colour that strays at the sensor's corner
 
     # Mask
     mask_mm: float = Field(1.0, gt=0, le=10)
@@ -44,7 +47,8 @@ class SimSettings(Section):
 
     # Screen
     distance_mm: float = Field(300, ge=50)
-    scene_mm: Positive = 103
+    scene_mm: Positive = 103  # 384 of the monitor's pixels
+    tilt_deg: tuple[Tilt, Tilt] = (0, 0)  # by which its right side and its bottom are farther away
     turn_deg: float = 181.3  # of the scene, as it reaches the sensor
     mirrored: bool = False
     offset_mm: tuple[float, float] = (1.9, -1.2)  # right and down, as it reaches the sensor
@@ -53,6 +57,12 @@ class SimSettings(Section):
     black: float = Field(0.001, ge=0, lt=1)  # as a share of white
     vignetting: NotNegative = 7  # light falls off as this power of the cosine: 4 by geometry, the rest in the pixel
     colour: tuple[Rgb, Rgb, Rgb] = ((0.80, 0.10, 0.02), (0.10, 0.89, 0.10), (0.02, 0.12, 0.76))  # screen to sensor
+    gamma: float | None = Field(None, ge=1, le=4)  # a plain power law in place of sRGB
+    hdmi_range: Literal["full", "clipped", "squeezed"] = "full"  # the monitor or the source alone takes 16 to 235
+    dynamic_backlight: Share = 0  # by which it dims for a black picture
+    flicker: Share = 0  # the amplitude, as a share of the mean
+    flicker_hz: Positive = 200
+    warm_up: Share = 0  # by which it is dimmer at the start
 
     # Light, in electrons per photosite
     white_e_per_s: NotNegative = 500  # from a white scene, at the sensor's centre
@@ -60,6 +70,15 @@ class SimSettings(Section):
     source_e_per_s: NotNegative = 40_000  # at the PSF's peak
     source_colour: Rgb = (0.7, 1.0, 0.8)
     source_mm: NotNegative = 0.2  # the pinhole's diameter
+    source_ahead_mm: float = Field(0, ge=0, le=40)  # of the screen
+    source_offset_mm: tuple[float, float] = (0, 0)  # right and down, as it reaches the sensor
+    source_flicker: Share = 0  # at twice the mains' 50 Hz
+    glare: NotNegative = 0  # a bright disc beside the scene, in multiples of white
+    glare_mm: tuple[float, float] = (80, -30)  # right and down, as it reaches the sensor
+
+    # Slips
+    slip: Literal["none", "cap-left-off", "cap-left-on", "cap-put-back", "source-left-in"] = "none"
+    hidden_mm: NotNegative = 0  # the diameter of something that stands before the scene's middle
 
     @field_validator("psf")
     @classmethod

@@ -1,5 +1,7 @@
 """The simulated sensor's photosites: colour filters, defects and noise."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,9 @@ from lenscap.rig.sim.optics import STEP
 from lenscap.rig.sim.settings import SimSettings
 
 _HOT_E_PER_S = (20, 5000)
+# The microlenses are shifted for a lens's slanting rays. Without the lens, light falls into the neighbours, or is lost.
+_STRAYING = np.array([[-1, 0.7, 0.05], [0.35, -0.9, 0.3], [0.05, 0.65, -1.1]])
+_BAND_ROWS = 256
 
 
 class Silicon:
@@ -25,6 +30,11 @@ class Silicon:
     def sample(self, planes: np.ndarray) -> np.ndarray:
         """RGB planes on the optics' grid as the mosaic sees them: H × W, with no noise or defects."""
         height, width = self._settings.shape
+        if self._settings.crosstalk:
+            rows, columns = (np.arange(side, dtype=np.float32) - side // 2 for side in planes.shape[1:])
+            radius_squared = (rows[:, None] ** 2 + columns**2) / (rows[0] ** 2 + columns[0] ** 2)
+            straying = (self._settings.crosstalk * _STRAYING).astype(np.float32)
+            planes = planes + radius_squared * np.tensordot(straying, planes, 1)
         sampled = np.empty((height, width), np.float32)
         for row, column, channel in sites(self._settings.bayer):
             top = planes.shape[1] // 2 + (row - (height - 1) / 2) / STEP
@@ -42,4 +52,10 @@ class Silicon:
         electrons *= self._response
         electrons += self._settings.dark_e_per_s * exposure_s
         electrons[self.hot_pixels[:, 0], self.hot_pixels[:, 1]] += self._hot_e_per_s * exposure_s
-        return self._noise.read(electrons, self._rng, gain)
+        bands = np.split(electrons, range(_BAND_ROWS, len(electrons), _BAND_ROWS))
+        if len(bands) == 1:
+            return self._noise.read(electrons, self._rng, gain)
+        # Drawing noise is most of a large frame's cost, and releases the interpreter's lock.
+        rngs = map(np.random.default_rng, self._rng.integers(2**63, size=len(bands)))
+        with ThreadPoolExecutor() as pool:
+            return np.vstack(list(pool.map(lambda band, rng: self._noise.read(band, rng, gain), bands, rngs)))

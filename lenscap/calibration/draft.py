@@ -1,0 +1,91 @@
+"""An unfinished calibration, kept beside the file that it will replace."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from lenscap.calibration import file as stored
+from lenscap.calibration.record import Dark, PhotonTransfer, Screen, check_same_rig
+from lenscap.errors import LenscapError
+from lenscap.rig.protocols import Rig
+from lenscap.storage.atomic import replacing
+from lenscap.storage.header import write_header
+from lenscap.storage.reading import open_file
+
+_KIND = "calibration draft"
+
+
+@dataclass
+class Draft:
+    """The steps that are done, each under its name, and the gain from the last of them that saw light."""
+
+    dark: Dark | None = None
+    psf: np.ndarray | None = None
+    screen: Screen | None = None
+    latency: float | None = None
+    transfer: PhotonTransfer | None = None
+
+    def missing(self, steps: tuple[str, ...]) -> list[str]:
+        return [step for step in steps if getattr(self, step) is None]
+
+
+def draft_path(out: Path) -> Path:
+    return out.with_name(out.name + ".draft")
+
+
+def starting_point(rig: Rig, out: Path, keep_existing: bool, with_screen: bool) -> Draft:
+    """Refuses an `out` that the new calibration should not replace."""
+    if out.exists():
+        try:
+            with open_file(out, "calibration") as file:
+                simulated, has_screen = file.attrs.get("simulated", False), "screen" in file
+        except LenscapError as error:
+            raise LenscapError(
+                f"{out} exists and is no calibration that this version can replace. Choose another --out."
+            ) from error
+        if rig.simulated and not simulated:
+            raise LenscapError(
+                f"{out} is a real camera's calibration, and this rig is simulated. "
+                "Choose the rig with --rig, or another --out."
+            )
+        if has_screen and not with_screen:
+            raise LenscapError(f"{out} holds a screen's alignment, which this would lose. Choose another --out.")
+    if draft_path(out).exists():
+        try:
+            return _load(draft_path(out), _KIND, rig)
+        except LenscapError as error:
+            raise LenscapError(f"{error} To start afresh, first move or delete {draft_path(out)}.") from error
+    return _load(out, "calibration", rig) if keep_existing and out.exists() else Draft()
+
+
+def save_draft(path: Path, draft: Draft, rig: Rig) -> None:
+    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+        write_header(file, _KIND)
+        stored.write_sensor(file, rig.sensor, rig.simulated)
+        if draft.dark:
+            stored.write_dark(file, draft.dark)
+        if draft.psf is not None:
+            file["psf"] = draft.psf
+        if draft.transfer:
+            stored.write_transfer(file, draft.transfer)
+        if draft.screen:
+            stored.write_screen(file, draft.screen)
+        if draft.latency is not None:
+            file.attrs["settle_s"] = draft.latency
+
+
+def _load(path: Path, kind: str, rig: Rig) -> Draft:
+    with open_file(path, kind) as file:
+        try:
+            check_same_rig(*stored.read_sensor(file), rig)
+            return Draft(
+                stored.read_dark(file),
+                file["psf"][()] if "psf" in file else None,
+                stored.read_screen(file),
+                float(file.attrs["settle_s"]) if "settle_s" in file.attrs else None,
+                stored.read_transfer(file),
+            )
+        except (KeyError, OSError, ValueError) as error:
+            raise LenscapError(f"{path} is damaged ({error}). Run `lenscap calibrate-psf` without --only.") from error
