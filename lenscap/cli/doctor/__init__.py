@@ -42,5 +42,7 @@ def doctor(
 def _show(check: "Check", console: Console) -> None:
     text = f"{check.found} {check.fix}".strip()
     if console.is_terminal:
-        text = ("\n" + " " * _INDENT).join(textwrap.wrap(text, max(console.width - _INDENT, 40)))
+        # Options and paths stay whole, so that they can be copied.
+        lines = textwrap.wrap(text, max(console.width - _INDENT, 40), break_long_words=False, break_on_hyphens=False)
+        text = ("\n" + " " * _INDENT).join(lines)
     console.print(Text.assemble((f"{check.status:<6}", _STYLES[check.status]), check.name.ljust(_INDENT - 6), text))
