@@ -25,6 +25,7 @@ _FEW_CHECKS = 3  # all the patience there is for a bump, or at the start while s
 _MAX_SETBACKS = 8  # in a row, with no frame gained
 _ALIKE_TRIES = 3
 _MAX_TOLERANCE = 0.35
+_SCENES_MISFIT_MORE = 2  # than the reference pattern, whose light is even
 
 
 class RigFault(LenscapError):
@@ -143,17 +144,24 @@ class Runner:
         last = errors[-_ALIKE_TRIES:]
         if len(last) < _ALIKE_TRIES or max(last) > min(1.2 * min(last), _MAX_TOLERANCE):
             return False
-        self._watch.tolerance = min(1.5 * max(last), _MAX_TOLERANCE)
+        self._allow_for(1.5 * max(last))
         self._observer.say(
             f"This screen differs from the calibration's model by {max(last):.0%}, and does so steadily. "
             "Allowing for it. Dynamic contrast or a picture mode on the monitor can cause this."
         )
         return True
 
+    def _allow_for(self, error: float) -> None:
+        self._watch.tolerance = min(max(self._watch.tolerance, error), _MAX_TOLERANCE)
+
     def _keep_check(self, verdict: Verdict) -> Fault | None:
         if verdict.fault:
             self.reject(self._unchecked(), verdict.fault)
         else:
+            if not self._passed:
+                # Glare and a sensor's own shading are not in the model. A frame known to be good shows their size.
+                known = self._watch.judge_frame(verdict.reference.frame, self._watch.reference.picture)
+                self._allow_for(_SCENES_MISFIT_MORE * known.error)
             self._setbacks = 0 if self._unchecked() else self._setbacks
             self._checked_rows, self._passed = self._writer.rows, True
         if not verdict.fault or verdict.fault != self._failed:  # a long wait would fill the disk with one finding

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lenscap.calibration.file import load_calibration
+from lenscap.calibration.procedure import calibrate
 from lenscap.capture.collect import Options
 from lenscap.capture.file import open_capture
 from lenscap.capture.runner import RigFault
@@ -178,6 +180,25 @@ def test_an_ordinary_monitors_tone_curve_is_no_fault(calibration, few, out, gamm
     run(showing(small_simulator(), lambda picture: to_picture((picture / 255) ** gamma)), calibration, few, [0.5], out)
     with open_capture(out) as capture:
         assert capture.complete and capture.retakes == []
+
+
+def test_glare_that_the_calibration_cannot_model_raises_no_alarm_and_hides_no_fault(tmp_path, out, monkeypatch):
+    simulator = small_simulator()
+    screen = simulator.bench.optics.screen
+
+    def with_glare(*arguments):
+        light = screen(*arguments)
+        return light + 0.15 * light.mean(axis=(1, 2), keepdims=True)
+
+    monkeypatch.setattr(simulator.bench.optics, "screen", with_glare)
+    calibrate(simulator.rig(), tmp_path / "calibration.h5")
+    calibration, hard = load_calibration(tmp_path / "calibration.h5"), write_hard_scenes(tmp_path / "hard")
+    run(simulator, calibration, hard, [0.5], tmp_path / "healthy.h5")
+    with open_capture(tmp_path / "healthy.h5") as capture:
+        assert capture.retakes == []
+    span_ns = plant(simulator, after_s=6, for_s=2, room_e_per_s=100)
+    run(simulator, calibration, hard, [0.5], out)
+    assert valid_rows_touching(out, span_ns) == []
 
 
 def test_a_steady_mismatch_is_allowed_for_after_three_tries(calibration, few, out):
