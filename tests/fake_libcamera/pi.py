@@ -67,7 +67,7 @@ class FakePi(ExitStack):
         self.mosaic = None  # if set, every frame is this array, and nothing is rendered
         self.stalls = 0  # how many times the sensor will go quiet, from the next frame on
         self.holder = None  # the id of the process that has the camera
-        self.frames, self.starts, self.modes, self.prompts = 0, [], [], []
+        self.starts, self.modes, self.prompts, self.readouts_s = [], [], [], {}
         self._picture, self._allocated, self._lock = None, 0, threading.Lock()
 
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="pi")))
@@ -205,7 +205,7 @@ class FakePi(ExitStack):
         if self.stalls:
             self.stalls -= 1
             return None
-        self.frames += 1
+        self.readouts_s[timestamp_ns] = readout_s
         self.on_look()
         if index == 0:  # nobody has confirmed that the first frame after a start is good
             raw = np.full(self.sim.shape, 2**self.sim.bit_depth - 1, np.uint16)

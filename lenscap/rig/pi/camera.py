@@ -20,6 +20,7 @@ from lenscap.rig.settings import CameraSettings
 _US = 1_000_000  # in a second
 _PROBE = Controls(exposure_s=0.001, gain=1, period_s=0)
 _REOPENINGS = 2
+_GRACE_S = 2  # on top of the five frame lengths that libcamera itself waits
 _CLOSE_LIMIT_S = 10
 # A frame that would need more lines than the sensor can count gets longer lines, and so a longer readout.
 # Too low a count only costs time, so other sensors are given a low one.
@@ -141,7 +142,8 @@ class PiCamera:
 
     def _next_request(self) -> Any:
         """When the sensor goes quiet libcamera raises nothing, so only a limit on the wait shows it."""
-        limit_s = 2 + 5 * max(max(sent.period_s, sent.exposure_s, self._least_readout_s) for sent in self._sent)
+        frame_s = max(max(sent.period_s, sent.exposure_s, self._least_readout_s) for sent in self._sent)
+        limit_s = _GRACE_S + 5 * frame_s
         for reopenings in range(_REOPENINGS + 1):
             if reopenings:
                 _log.warning("The camera gave no frame for %.1f s. Opening it again.", limit_s)

@@ -8,7 +8,9 @@ from lenscap.errors import LenscapError
 from lenscap.rig.settings import CameraSettings
 
 CHECK_CABLE = "Shut the Pi down, and seat the camera's ribbon cable again at both ends."
-_MAIN_SIZE = (64, 64)  # libcamera insists on a processed stream, whose buffers come out of the same scarce memory
+# picamera2 insists on a processed stream, whose buffers come out of the same scarce memory. This is its preview's size,
+# which every board's scaler is known to reach.
+_MAIN_SIZE = (640, 480)
 
 
 def import_picamera2() -> Any:
@@ -63,10 +65,11 @@ def _configure(device: Any, settings: CameraSettings) -> None:
     native = SensorFormat(device.sensor_format)
     size = settings.size or tuple(device.sensor_resolution)
     configuration = device.create_still_configuration(
-        main={"size": _MAIN_SIZE, "format": "YUV420"},
+        main={"size": tuple(map(min, _MAIN_SIZE, size)), "format": "YUV420"},
         raw={"size": size, "format": native.unpacked},  # a Pi 5 turns any packed format into a lossy one
         sensor={"output_size": size, "bit_depth": native.bit_depth},
         buffer_count=settings.buffers,
+        controls={"NoiseReductionMode": 0},  # off: it never touches raw data, but each frame would wait for it
     )
     try:
         device.configure(configuration)

@@ -29,13 +29,17 @@ class Window:
             self.close()
             raise
 
-    def draw(self, picture: np.ndarray | None, dot_px: int) -> None:
-        """Black, with the picture and then a white square of `dot_px` in the scene's place."""
+    def draw(self, picture: np.ndarray | None, dot_px: int, whole: bool = False) -> None:
+        """Black, with the picture and then a white square of `dot_px` in the scene's place.
+
+        Only the scene is sent unless `whole`, since a new picture has to fit in the gap between two frames.
+        """
         self._picture, self._dot_px = picture, dot_px
         surface = pygame.display.get_surface()
         assert surface is not None
         scene = self._scene(surface.get_size())
-        surface.fill("black")
+        area = surface.get_rect() if whole else scene
+        surface.fill("black", area)
         if picture is not None:
             scale = scene.width / max(picture.shape[:2])
             size = (round(picture.shape[1] * scale), round(picture.shape[0] * scale))
@@ -43,13 +47,13 @@ class Window:
             surface.blit(image, image.get_rect(center=scene.center))
         if dot_px:
             surface.fill("white", (scene.centerx - dot_px // 2, scene.centery - dot_px // 2, dot_px, dot_px))
-        pygame.display.flip()
+        pygame.display.update(area)
 
     def handle_events(self) -> bool:
         """Keep the window drawn and the screen awake. True if the user asked to stop."""
         events = pygame.event.get()
         if any(event.type in _REDRAW for event in events):
-            self.draw(self._picture, self._dot_px)
+            self.draw(self._picture, self._dot_px, whole=True)
         return any(event.type == pygame.QUIT or _is_stop_key(event) for event in events)
 
     def close(self) -> None:
@@ -67,6 +71,8 @@ class Window:
         if all_outputs_unplugged():
             raise LenscapError(f"No monitor is plugged in. Connect one and switch it on. {_NO_MONITOR_NEEDED}")
         os.environ.update(environment | _HINTS)
+        # X11 takes pixels directly, which is quicker than by OpenGL. The others have no such way.
+        os.environ["SDL_FRAMEBUFFER_ACCELERATION"] = "0" if driver.lower() == "x11" else "1"
         try:
             pygame.display.init()
             sizes = pygame.display.get_desktop_sizes()
@@ -83,6 +89,7 @@ class Window:
             pygame.display.set_mode(self.size, pygame.FULLSCREEN, display=settings.output)
             pygame.display.set_allow_screensaver(False)
             pygame.mouse.set_visible(False)
+            self.draw(None, 0, whole=True)
         except pygame.error as error:
             raise LenscapError(
                 f"No monitor can be opened through {driver} ({error}). Connect one and switch it on. On a desktop, log "

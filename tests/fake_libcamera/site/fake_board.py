@@ -47,8 +47,8 @@ class Board(ExitStack):
 
     def _watch(self, pygame):
         """The bench reads the pixels from Xvfb. This only tells it when, which polling would get wrong under load."""
-        flip = pygame.display.flip
-        self._replace(pygame.display, "flip", lambda: (flip(), ask("look"))[0])
+        update = pygame.display.update
+        self._replace(pygame.display, "update", lambda area: (update(area), ask("look"))[0])
 
     def _add_kernel(self, _):
         from unittest.mock import MagicMock
