@@ -62,7 +62,7 @@ def write_report(capture: Capture, path: Path) -> None:
     if path.exists() and not _is_report(path):
         raise LenscapError(f"{path} exists and is not a lenscap report, so no report was written. Move or rename it.")
     title = escape(capture.path.name + " (simulated)" * capture.simulated)
-    sections = (_summary(capture), _retakes(capture), _levels(capture), _sheet(capture))
+    sections = (_summary(capture), _levels(capture), _sheet(capture), _retakes(capture))
     page = f"{_SIGNATURE}{_HEAD}<title>{title}</title>\n<h1>{title}</h1>\n" + "\n".join(sections) + "\n</html>\n"
     write_bytes(path, page.encode(errors="backslashreplace"))
 
