@@ -16,6 +16,8 @@ from lenscap.imaging.wiener import Wiener
 from lenscap.rig.frame import Frame, Sensor
 from lenscap.rig.protocols import Rig
 
+_GAIN_SPREAD = 0.01  # between photosites, as is usual; in a bright frame it rivals the shot noise
+
 
 @dataclass(frozen=True, eq=False)
 class Dark:
@@ -130,8 +132,9 @@ class Calibration:
         rate, screen = self.dark.rate(frame, self.sensor), self.measured_screen
         if self.transfer is None:
             return Measurement.uncalibrated(rate - np.float32(self.dark.current_dn_per_s))
-        shot = self.dn_per_e * exposure_s * np.maximum(rate.mean(axis=(0, 1), dtype=np.float64), 0)
-        variance = (shot + self.dark.read_noise_dn**2) / photosites_per_bin(self.dark.binning) / exposure_s**2
+        level_dn = exposure_s * np.maximum(rate.mean(axis=(0, 1), dtype=np.float64), 0)
+        variance = self.dark.read_noise_dn**2 + self.dn_per_e * level_dn + (_GAIN_SPREAD * level_dn) ** 2
+        variance /= photosites_per_bin(self.dark.binning) * exposure_s**2
         if screen is None:
             return Measurement(rate - np.float32(self.dark.current_dn_per_s), variance.astype(np.float32))
         light = self._unmixing.apply(rate - screen.background.at(exposure_s, gain))

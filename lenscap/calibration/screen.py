@@ -88,8 +88,8 @@ def _check_light(patterns: Patterns, white: np.ndarray) -> None:
     if stray > max(_MAX_STRAY * peak, _MIN_WHITE):
         raise BenchFault(
             Finding.STRAY_LIGHT,
-            f"With a black screen, the sensor still gets {stray / (stray + peak):.0%} of what it gets with a white one. "
-            "Darken the room, close the hood, and check that the screen is on and the point source off.",
+            f"With a black screen, the sensor still gets {stray / (stray + peak):.0%} of what it gets with a white "
+            "one. Darken the room, close the hood, and check that the screen is on and the point source off.",
         )
     if white.mean() * to_range < NO_LIGHT:
         unchanged = "The camera sees no difference between a white screen and a black one"

@@ -95,7 +95,8 @@ def verdict(calibration: Calibration) -> str:
             f"Scene: turned by {facts['turn_deg']:.1f}°{', mirrored' * facts['mirrored']}, "
             f"{facts['scale'] * SCENE_PX:.0f} pixels across on a working grid of "
             f"{facts['working_grid'][0]} × {facts['working_grid'][1]}.",
-            f"Screen: gamma {facts['gamma']:.1f}, steady {1000 * calibration.settle_s:.0f} ms after a new picture is sent.",
+            f"Screen: gamma {facts['gamma']:.1f}, "
+            f"steady {1000 * calibration.settle_s:.0f} ms after a new picture is sent.",
         ]
     else:
         lines.append("There is no screen, so pictures show the whole field as the sensor sees it.")

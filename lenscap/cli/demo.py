@@ -54,6 +54,8 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the files.")] = 
 
 def _claim(out: Path, *names: str) -> list[Path]:
     """Paths for the demo's files. A second run goes on from the first, and nobody else's file is touched."""
+    from lenscap.capture.datasets.sources import make_output_folder
+
     note, paths = out / "demo.txt", [out / name for name in names]
     if out.exists() and not out.is_dir():
         raise LenscapError(f"--out must be a folder, and {out} is a file.")
@@ -61,6 +63,7 @@ def _claim(out: Path, *names: str) -> list[Path]:
         for path in (note, *paths):
             if path.exists():
                 raise LenscapError(f"{path} exists and is not from an earlier demo. Choose another --out.")
-        out.mkdir(parents=True, exist_ok=True)
+        if not out.exists():
+            make_output_folder(out)
         note.write_text(_NOTE, encoding="utf-8")
     return paths

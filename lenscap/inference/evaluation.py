@@ -45,7 +45,7 @@ def evaluate(capture: Capture, models: Sequence[str], track: Track = iter) -> tu
     calibration, rows = capture.calibration, valid_rows(capture)
     methods = {model: load_method(model, calibration.wiener, calibration.screen.view) for model in models}
     on_sheet = {rows[index] for index in np.linspace(0, len(rows) - 1, _SHEET_ROWS).round().astype(int)}
-    figures = defaultdict(list)
+    figures: defaultdict[tuple[str, float], list] = defaultdict(list)
     sheet = []
     for row in track(rows):
         frame = capture.frame(row)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lenscap.capture.datasets.sources import make_output_folder
 from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture
 from lenscap.imaging.sheet import encode_png
@@ -40,6 +41,8 @@ class ResultFolder:
             np.save(buffer, np.ascontiguousarray(image if image.shape[2] == 3 else image[..., 0], np.float32))
             content = buffer.getvalue()
         path = self.path(stem)
+        if not self._folder.exists():
+            make_output_folder(self._folder)
         write_bytes(path, content)
         self._index[path.name] = {"file": path.name, "bytes": len(content), **origin, "simulated": simulated}
         self._changed = True

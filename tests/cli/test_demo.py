@@ -12,7 +12,9 @@ def test_the_demo_runs_on_the_reference_rig_whatever_rig_is_set(tmp_path):
     result = lenscap("demo", cwd=tmp_path, timeout=900)
     assert result.returncode == 0, result.stderr
     assert "simulated" in result.stderr
-    scores_db = {name: float(db) for name, db in re.findall(r"(wiener|unet)\W+0\.5\W+4\W+([\d.]+)", result.stdout)}
+    scores_db = {
+        name: float(db) for name, db in re.findall(r"(wiener|unet)\W+0\.5\W+4\W+\d+\W+([\d.]+)", result.stdout)
+    }
     assert 18 < scores_db["wiener"] < 22  # far above, the simulator would have become too kind
     assert scores_db["unet"] > scores_db["wiener"] + 1
     assert Image.open(tmp_path / "lenscap-demo/psf.png").size == (820, 616)

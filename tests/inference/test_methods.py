@@ -5,6 +5,7 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.psf import normalise_psf
 from lenscap.imaging.view import Crop
+from lenscap.imaging.wiener import Wiener
 from lenscap.inference.methods import METHODS, load_method
 from lenscap.inference.model_file import SHIPPED
 from lenscap.rig.frame import Shot
@@ -15,7 +16,7 @@ VIEW = Crop(28, 43, 64, 64)
 
 
 def reconstruct(name, image, psf):
-    return load_method(name, psf, VIEW)(Measurement.uncalibrated(image))
+    return load_method(name, Wiener(psf), VIEW)(Measurement.uncalibrated(image))
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -50,7 +51,7 @@ def test_a_frame_of_zeros_gives_black(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_black_screen_gives_a_dark_picture(name, calibration):
     (frame,) = small_simulator().rig().acquire([Shot(0.5)])
-    image = load_method(name, calibration.psf, calibration.screen.view)(calibration.measure(frame))
+    image = load_method(name, calibration.wiener, calibration.view)(calibration.measure(frame))
     assert image.shape == (384, 384, 3)
     assert np.abs(image).mean() < 0.01
 
@@ -83,5 +84,5 @@ def test_a_bad_model_file_is_named(tmp_path, content, message):
     if content:
         path.write_bytes((SHIPPED / "unet.onnx").read_bytes()[content] if isinstance(content, slice) else content)
     with pytest.raises(LenscapError, match=message) as refusal:
-        load_method(str(path), dotted_psf(), VIEW)
+        load_method(str(path), Wiener(dotted_psf()), VIEW)
     assert "mine.onnx" in str(refusal.value)

@@ -7,6 +7,7 @@ from lenscap.capture.samples import SAMPLE_NAMES, load_sample
 from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import Crop
+from lenscap.imaging.wiener import Wiener
 from lenscap.inference.methods import load_method
 from lenscap.inference.model_file import ModelCard, open_model
 from tests.optics import dotted_psf, measured, scene
@@ -84,7 +85,7 @@ def test_an_interrupted_run_resumes_and_learns(tmp_path, monkeypatch):
     assert validation["unet_db"] > validation["wiener_db"]
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
     psf = dotted_psf()
-    image = load_method(str(out), psf, Crop(0, 0, 121, 150))(Measurement.uncalibrated(measured(scene(), psf)))
+    image = load_method(str(out), Wiener(psf), Crop(0, 0, 121, 150))(Measurement.uncalibrated(measured(scene(), psf)))
     assert image.shape == (121, 150, 3)
 
 

@@ -29,6 +29,12 @@ def storable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
+def make_output_folder(folder: Path) -> None:
+    """A new folder whose pictures are never taken for scenes, even if it lies inside a dataset."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OUTPUT_MARKER).touch()
+
+
 def _is_clutter(name: str) -> bool:
     return (name.startswith(".") and name != OUTPUT_MARKER) or name.lower() in _SYSTEM_FOLDERS
 

@@ -119,6 +119,7 @@ def _check_model(name: str) -> Iterator[Check]:
     from lenscap.imaging.measurement import Measurement
     from lenscap.imaging.psf import normalise_psf
     from lenscap.imaging.view import Crop
+    from lenscap.imaging.wiener import Wiener
     from lenscap.inference.methods import load_method
 
     rng, side = np.random.default_rng(0), 129
@@ -128,7 +129,7 @@ def _check_model(name: str) -> Iterator[Check]:
     frame = fftconvolve(scene, psf, "same", axes=(0, 1)) + rng.normal(0, 0.002, scene.shape)
     fix = "Install lenscap again."
     try:
-        reconstruct = load_method(name, psf, Crop(0, 0, side, side))
+        reconstruct = load_method(name, Wiener(psf), Crop(0, 0, side, side))
     except LenscapError as error:
         yield Check(name=f"model {name}", status="fail", found=str(error).partition(". ")[0] + ".", fix=fix)
         return
