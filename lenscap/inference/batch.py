@@ -27,7 +27,7 @@ def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, tr
     """Write one result for each valid row, named by its number, and return how many."""
     calibration, rows = capture.calibration, valid_rows(capture)
     reconstruct = load_method(model, calibration.wiener, calibration.view)
-    with closing(ResultFolder(out, suffix, (f"{row:05d}" for row in rows))) as folder:
+    with closing(ResultFolder(out, suffix, {f"{row:05d}": capture.path for row in rows})) as folder:
         for row in track(rows):
             folder.write(
                 f"{row:05d}",
@@ -35,7 +35,6 @@ def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, tr
                 white=1,
                 simulated=capture.simulated,
                 model=model,
-                source=str(capture.path),
                 scene=capture.scene_names[capture.scene_index[row]],
                 exposure_s=float(capture.planned_exposure_s[row]),
             )
@@ -54,12 +53,9 @@ def reconstruct_images(
         if (other := by_stem.setdefault(path.stem.casefold(), path)) != path:
             raise LenscapError(f"{other} and {path} would both become {path.stem}{suffix}. Give each its own --out.")
         method(files.read(path).shape[2])
-    with closing(ResultFolder(out, suffix, (path.stem for path in paths))) as folder:
-        for path in paths:
-            if folder.path(path.stem).resolve() == path.resolve():
-                raise LenscapError(f"The result would replace the measurement {path}. Choose another --out.")
+    with closing(ResultFolder(out, suffix, {path.stem: path for path in paths})) as folder:
         for path in track(paths):
             measurement = files.measure(path)
             image = method(measurement.image.shape[2])(measurement)
-            folder.write(path.stem, image, view.white(image), simulated=False, model=model, source=str(path))
+            folder.write(path.stem, image, view.white(image), simulated=False, model=model)
     return len(paths)

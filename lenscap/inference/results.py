@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,22 @@ INDEX = "results.jsonl"
 
 
 class ResultFolder:
-    """Keeps an index of what each result came from. A file that the index does not list is never replaced."""
+    """Keeps an index of what each result came from. A file is replaced only by a result from the same source."""
 
-    def __init__(self, folder: Path, suffix: str, stems: Iterable[str]) -> None:
+    def __init__(self, folder: Path, suffix: str, sources: dict[str, Path]) -> None:
         if folder.exists() and not folder.is_dir():
             raise LenscapError(f"--out must be a folder, and {folder} is a file.")
         self._folder, self._suffix = folder, suffix
         self._index = self._read_index()
+        self._sources = {stem: str(source.resolve()) for stem, source in sources.items()}
         self._changed = False
-        for path in map(self.path, stems):
-            if path.exists() and self._index.get(path.name, {}).get("bytes") != path.stat().st_size:
-                raise LenscapError(f"{path} exists and is not an earlier result. Choose another --out.")
+        for stem, source in self._sources.items():
+            if (path := self.path(stem)).exists():
+                earlier = self._index.get(path.name, {})
+                if earlier.get("bytes") != path.stat().st_size:
+                    raise LenscapError(f"{path} exists and is not an earlier result. Choose another --out.")
+                if earlier.get("source") != source:
+                    raise LenscapError(f"{path} is the result of {earlier.get('source')}. Choose another --out.")
 
     def path(self, stem: str) -> Path:
         return self._folder / (stem + self._suffix)
@@ -44,10 +48,14 @@ class ResultFolder:
         if not self._folder.exists():
             make_output_folder(self._folder)
         write_bytes(path, content)
-        self._index[path.name] = {"file": path.name, "bytes": len(content), **origin, "simulated": simulated}
+        row = {"file": path.name, "bytes": len(content), "source": self._sources[stem], **origin}
+        self._index[path.name] = row | {"simulated": simulated}
+        with (self._folder / INDEX).open("a") as index:  # at once, so that a run that is killed can be repeated
+            print(json.dumps(self._index[path.name]), file=index)
         self._changed = True
 
     def close(self) -> None:
+        """Drop the rows of results that were replaced."""
         if self._changed:
             write_bytes(self._folder / INDEX, "".join(json.dumps(row) + "\n" for row in self._index.values()).encode())
 

@@ -4,6 +4,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from lenscap.inference.results import ResultFolder
 from tests.optics import ROI, SCENE, SHAPE, dotted_psf, measured, psnr_db, scene
 from tests.support import lenscap, shared
 
@@ -59,6 +60,24 @@ def test_a_png_is_exposed_for_viewing_and_a_second_run_replaces_it(folder):
         pictures.append(np.asarray(Image.open(folder / "out/frame.png")))
     assert all(picture.max() == 255 and 70 < picture[SCENE].mean() < 170 for picture in pictures)
     assert not np.array_equal(*pictures)
+
+
+def test_another_files_result_is_not_replaced(folder):
+    (folder / "other").mkdir()
+    np.save(folder / "other/frame.npy", measured(scene("coffee"), dotted_psf()))
+    common = ("--psf", "psf.npy", "--model", "wiener", "--out", "out")
+    assert infer(folder, "frame.npy", *common).returncode == 0
+    before = contents(folder)
+    result = infer(folder, "other/frame.npy", *common)
+    assert result.returncode == 1 and "is the result of" in result.stderr
+    assert contents(folder) == before
+
+
+def test_results_of_a_run_that_was_killed_are_known_to_the_next(tmp_path):
+    sources = {"one": tmp_path / "one.tiff"}
+    ResultFolder(tmp_path / "out", ".npy", sources).write("one", np.zeros((4, 4, 3)), 1, simulated=False)
+    ResultFolder(tmp_path / "out", ".npy", sources).write("one", np.ones((4, 4, 3)), 1, simulated=False)
+    assert np.load(tmp_path / "out/one.npy").all()
 
 
 @pytest.mark.parametrize(
