@@ -1,16 +1,16 @@
 """Values against a capture's rows, as SVG whose size does not grow with the number of rows."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
 import numpy as np
 
+from lenscap.storage.page import drawing, round_ticks
+
 _WIDTH, _HEIGHT = 1000, 160
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 970, 8, 122
 _COLUMNS = 300
-_MAX_TICKS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,6 @@ class RowAxis:
         return min(self.count, _COLUMNS)
 
 
-def round_ticks(low: float, high: float) -> np.ndarray:
-    """A few round numbers that enclose the range."""
-    unit = 10.0 ** math.floor(math.log10((high - low) / (_MAX_TICKS - 1)))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * (_MAX_TICKS - 1) >= high - low)
-    return np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step
-
-
 def chart(title: str, axis: RowAxis, series: Sequence[Series], at_least: tuple[float, float]) -> str:
     """A figure. Rows that share a column are drawn from their least to their greatest, so that no outlier is lost."""
     values = np.concatenate([at_least, *(one.values[np.isfinite(one.values)] for one in series)])
@@ -76,8 +69,4 @@ def chart(title: str, axis: RowAxis, series: Sequence[Series], at_least: tuple[f
         width_px = 5 if len(drawn) < _COLUMNS / 2 else 2.5
         parts.append(f'<path class="series {one.style}" stroke-width="{width_px}" d="{strokes}"/>')
     keys = [(one.style, one.label) for one in series] + [("retaken", "retaken")] * bool(bands)
-    legend = "".join(f'<span class="key {style}">{escape(label)}</span>' for style, label in keys)
-    return (
-        f"<figure><figcaption><b>{escape(title)}</b>{legend}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg></figure>'
-    )
+    return drawing(title, keys, (_WIDTH, _HEIGHT), parts)

@@ -1,7 +1,6 @@
 """One HTML page on a capture, with no script and nothing to fetch. Its size and cost do not grow with the run."""
 
-import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from html import escape
 from itertools import groupby
@@ -10,68 +9,25 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from lenscap.capture.chart import RowAxis, Series, chart, round_ticks
+from lenscap.capture.chart import RowAxis, Series, chart
 from lenscap.capture.faults import cause
 from lenscap.capture.file import Capture
 from lenscap.capture.reference import Pose
 from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture, viewing_white
-from lenscap.imaging.files import encode_picture
 from lenscap.imaging.sheet import mark_simulated
 from lenscap.imaging.wiener import Wiener
-from lenscap.storage.atomic import write_bytes
+from lenscap.storage.page import definitions, embedded, round_ticks, table, write_page
 
 SHEET_FRAMES = 12
-MAX_TABLE_ROWS = 100
 _TILE_PX = 160
 _DIM_DN = 2  # a smaller prediction would make a large percentage of noise
-_SIGNATURE = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="lenscap">\n'
-_HEAD = """<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-:root { color-scheme: dark; --faint: #9aa3b2; --line: #313743; }
-* { margin: 0; min-width: 0; }
-body { max-width: 1100px; margin: auto; padding: 20px; background: #0f1115; color: #e8eaee;
-  font: 14px/1.45 system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-wrap: anywhere; }
-h1 { font-size: 22px; }
-h2 { margin: 28px 0 6px; font-size: 17px; }
-p { margin: 6px 0; }
-dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 16px; margin-top: 12px; }
-dt, th, small, .note { color: var(--faint); }
-.good { color: #57d38c; } .warning { color: #ffc83c; } .frames { color: #6cb6ff; } .checks { color: #ffc83c; }
-.predicted { color: #e8eaee; } .retaken { color: #ff7088; }
-figure, table { box-sizing: border-box; margin-top: 10px; padding: 10px; border-radius: 8px; background: #181b21; }
-figure:has(svg) { overflow-x: auto; }
-svg { display: block; min-width: 720px; margin-top: 6px; font-size: 11px; }
-text { fill: var(--faint); }
-path { fill: none; stroke: currentColor; }
-path.grid { stroke: var(--line); } path.series { stroke-linecap: round; } path.retaken { opacity: .3; }
-.key { margin-left: 16px; white-space: nowrap; } .key::before { content: "● "; }
-#sheet { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr)); column-gap: 10px; }
-img { display: block; width: 100%; margin-bottom: 6px; }
-small { display: block; }
-table { width: 100%; border-spacing: 0; text-align: left; }
-td, th { padding: 3px 14px 3px 0; vertical-align: top; } td { border-top: 1px solid var(--line); }
-td:nth-child(-n+2), th { overflow-wrap: normal; }
-</style>
-"""
 
 
 def write_report(capture: Capture, path: Path) -> None:
     """The capture may be unfinished, empty or damaged. Only an earlier report is ever replaced."""
-    if path.exists() and not _is_report(path):
-        raise LenscapError(f"{path} exists and is not a lenscap report, so no report was written. Move or rename it.")
-    title = escape(capture.path.name + " (simulated)" * capture.simulated)
     sections = (_summary(capture), _levels(capture), _sheet(capture), _retakes(capture))
-    page = f"{_SIGNATURE}{_HEAD}<title>{title}</title>\n<h1>{title}</h1>\n" + "\n".join(sections) + "\n</html>\n"
-    write_bytes(path, page.encode(errors="backslashreplace"))
-
-
-def _is_report(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
+    write_page(path, capture.path.name, capture.simulated, sections)
 
 
 def _clock(unix_s: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -99,7 +55,7 @@ def _summary(capture: Capture) -> str:
     if len(rows):
         first_s, last_s = capture.unix_s[rows[[0, -1]]]
         facts["Taken"] = f"{_clock(first_s)} to {_clock(last_s)} {_clock(last_s, '%Z')}"
-    return f"{state}<dl>{''.join(f'<dt>{name}</dt><dd>{escape(fact)}</dd>' for name, fact in facts.items())}</dl>"
+    return state + definitions(facts)
 
 
 def _retakes(capture: Capture) -> str:
@@ -119,20 +75,9 @@ def _retakes(capture: Capture) -> str:
     ]
     return (
         "<h2>Retakes</h2>"
-        + (_table("retakes", ("Taken", "Rows", "Scenes", "Not trusted because"), retaken) or "<p>None.</p>")
-        + _table("checks", ("Failed check", "Before row", "Cause"), failed)
+        + (table("retakes", ("Taken", "Rows", "Scenes", "Not trusted because"), retaken) or "<p>None.</p>")
+        + table("checks", ("Failed check", "Before row", "Cause"), failed)
     )
-
-
-def _table(name: str, headings: Iterable[str], rows: Sequence[Iterable[str]]) -> str:
-    def line(tag: str, cells: Iterable[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-    if not rows:
-        return ""
-    body = "".join(line("td", row) for row in rows[:MAX_TABLE_ROWS])
-    more = f'<p class="note">And {len(rows) - MAX_TABLE_ROWS} more.</p>' if len(rows) > MAX_TABLE_ROWS else ""
-    return f'<table id="{name}">{line("th", headings)}{body}</table>{more}'
 
 
 def _levels(capture: Capture) -> str:
@@ -187,8 +132,7 @@ def _sheet(capture: Capture) -> str:
 def _figure(capture: Capture, row: int, wiener: Wiener) -> str:
     index, exposure_s = capture.step(row)
     try:
-        jpeg = base64.b64encode(encode_picture(_triptych(capture, row, wiener), ".jpg")).decode()
-        picture = f'<img alt="Scene, measurement and reconstruction" src="data:image/jpeg;base64,{jpeg}">'
+        picture = embedded(_triptych(capture, row, wiener), "Scene, measurement and reconstruction")
     except LenscapError:
         picture = '<p class="retaken">Damaged. Run the same command with --verify to take it again.</p>'
     name = escape(capture.scene_names[index])

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from lenscap.capture.chart import RowAxis, Series, chart, round_ticks
+from lenscap.capture.chart import RowAxis, Series, chart
 from lenscap.capture.file import open_capture
-from lenscap.capture.report import MAX_TABLE_ROWS, SHEET_FRAMES, write_report
+from lenscap.capture.report import SHEET_FRAMES, write_report
 from lenscap.errors import LenscapError
 from lenscap.storage.images import checksum
+from lenscap.storage.page import MAX_TABLE_ROWS, round_ticks
 from tests.capture.rigging import plant, run, write_scenes
 from tests.support import missing, small_simulator
 
