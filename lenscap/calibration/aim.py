@@ -43,7 +43,7 @@ def _sight(grey: np.ndarray, peak: float) -> Sighting:
     if peak < 0.01:
         return Sighting(pattern, None, "No light. Take the cap off, and point the source at the camera.")
     if peak >= CLIPPED:
-        return Sighting(pattern, None, "Too bright. Shortening the exposure.")
+        return Sighting(pattern, None, "Too bright. If this stays, dim the source and darken the room.")
     smooth = cv2.blur(pattern, (max(grey.shape) // 8,) * 2)
     if smooth.min() > 0.4 * smooth.max():
         return Sighting(

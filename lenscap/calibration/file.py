@@ -64,6 +64,8 @@ def write_screen(group: h5py.Group, screen: Screen) -> None:
     )
     if screen.broad is not None:
         part["broad"] = screen.broad
+    if screen.pattern_seen is not None:
+        part["pattern_seen"] = screen.pattern_seen
 
 
 def read_screen(group: h5py.Group) -> Screen | None:
@@ -82,6 +84,7 @@ def read_screen(group: h5py.Group) -> Screen | None:
         colour_error=part["colour_error"][()],
         match=float(part.attrs["match"]),
         broad=part["broad"][()] if "broad" in part else None,
+        pattern_seen=part["pattern_seen"][()] if "pattern_seen" in part else None,
     )
 
 

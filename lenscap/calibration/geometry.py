@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lenscap.calibration.alignment import CORNERS
+from lenscap.calibration.alignment import BLOCKS, CORNERS
 from lenscap.imaging.pictures import SCENE_PX
 from lenscap.imaging.view import ScreenView
 
@@ -59,6 +59,5 @@ def propose(view: ScreenView, psf: np.ndarray, binning: int, scene_px: int, offs
     # A source off the axis shifts its pattern one way and the reconstruction the other.
     wanted = cv2.perspectiveTransform((2 * half_grid - psf_middle)[None, None], np.linalg.inv(view.homography))
     right, down = np.rint(offset_px + (wanted - _MIDDLE)[0, 0] * scene_px / SCENE_PX).astype(int).tolist()
-    return Proposal(
-        max(8 * round(scene_px * factor / 8), 32), (right, down), max(2 * round(binning * view.scale * factor / 2), 2)
-    )
+    side_px = max(round(scene_px * factor / BLOCKS), 2) * BLOCKS  # so that the pattern's blocks fill whole pixels
+    return Proposal(side_px, (right, down), max(2 * round(binning * view.scale * factor / 2), 2))

@@ -14,7 +14,7 @@ from lenscap.rig.protocols import Rig
 PATIENT_S = 1.0  # the wait after a flip while the screen's latency is not known
 _LONGEST_S = 3.0
 _BLACK_FRAMES = 3
-_BACKGROUNDS_S = (0.03, 0.3, 1.0)
+_BACKGROUNDS = (1 / 100, 1 / 10, 1 / 3)  # of the exposure that suits white, past which white clips
 _CELLS = (8, 6)  # across and down
 
 
@@ -43,18 +43,31 @@ class Patterns:
     def _measure_background(self) -> Background:
         sensor = self.rig.sensor
         frames = self.rig.acquire([self.shot(None)] * _BLACK_FRAMES)
-        # A black screen is far too wide to keep any detail behind the mask, so smoothing removes only noise.
-        rate = cv2.GaussianBlur(np.mean([self.dark.rate(frame, sensor) for frame in frames], axis=0), (0, 0), 3)
-        levels_dn = {self.exposure_s: _cells(rate) * self.exposure_s}
-        # Past the exposure that suits white, white clips.
-        shots = [
-            self.shot(None, time_s) for time_s in _BACKGROUNDS_S if sensor.min_exposure_s < time_s < self.exposure_s
-        ]
+        rate = _denoised([self.dark.rate(frame, sensor) for frame in frames])
+        levels_dn = {self.exposure_s: cells(rate) * self.exposure_s}
+        times_s = [share * self.exposure_s for share in _BACKGROUNDS]
+        shots = [self.shot(None, time_s) for time_s in times_s if time_s > sensor.min_exposure_s]
         for frame in self.rig.acquire(shots):
-            levels_dn[frame.metadata.exposure_s] = _cells(self.dark.signal(frame.raw, sensor))
+            levels_dn[frame.metadata.exposure_s] = cells(self.dark.signal(frame.raw, sensor))
         exposures_s = sorted(levels_dn)
         return Background(rate, np.array(exposures_s), np.array([levels_dn[time_s] for time_s in exposures_s]))
 
 
-def _cells(image: np.ndarray) -> np.ndarray:
+def _denoised(frames: list[np.ndarray]) -> np.ndarray:
+    """Their mean, with as much of each scale of detail as stands above the noise.
+
+    A black screen is too wide to keep any detail behind the mask, but a lamp or the monitor's power light is not.
+    """
+    mean, noise = np.mean(frames, axis=0), (frames[0] - frames[1]) / np.float32((2 * len(frames)) ** 0.5)
+    means, noises = (
+        [image, cv2.GaussianBlur(image, (0, 0), 1), cv2.GaussianBlur(image, (0, 0), 3)] for image in (mean, noise)
+    )
+    kept = means[-1]
+    for fine in (0, 1):
+        detail, grain = means[fine] - means[fine + 1], noises[fine] - noises[fine + 1]
+        kept += detail * max(1 - float(np.var(grain)) / max(float(np.var(detail)), 1e-30), 0)
+    return kept
+
+
+def cells(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, _CELLS, interpolation=cv2.INTER_AREA)

@@ -52,7 +52,7 @@ def calibrate(
         raise LenscapError(f"There is no step `{only}` in this calibration. Choose from {', '.join(wanted)}.")
     out = out.resolve() if out.is_symlink() else out
     draft = starting_point(rig, out, keep_existing=only is not None, with_screen="screen" in wanted)
-    if only and draft.psf is not None and draft.transfer is None and not choices.psf_file:
+    if only not in (None, "psf") and draft.psf is not None and draft.transfer is None and not choices.psf_file:
         raise LenscapError(f"The PSF in {out} came from a file. Run `lenscap calibrate-psf` without --only.")
     binning = _binning(choices.binning, draft, rig.sensor, out)
     given = read_psf(choices.psf_file, rig.sensor, binning) if choices.psf_file else None
@@ -70,7 +70,7 @@ def calibrate(
         say(f"Step {wanted.index(step) + 1} of {len(wanted)}: {step}")
         if setup is not _SETUPS[step]:
             rig.prepare(setup := _SETUPS[step])
-        _measure(step, draft, rig, binning)
+        _measure(step, draft, rig, binning, with_screen="screen" in wanted)
         save_draft(draft_path(out), draft, rig)
     if not (missing := draft.missing(wanted)):
         save_calibration(out, _finished(draft, rig, given, with_screen="screen" in wanted))
@@ -78,9 +78,9 @@ def calibrate(
     return missing
 
 
-def _measure(step: str, draft: Draft, rig: Rig, binning: int) -> None:
+def _measure(step: str, draft: Draft, rig: Rig, binning: int, with_screen: bool) -> None:
     if step == "dark":
-        draft.dark = measure_dark(rig, binning)
+        draft.dark = measure_dark(rig, binning, with_screen)
         return
     assert draft.dark
     if step == "psf":

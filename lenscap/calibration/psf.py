@@ -65,26 +65,29 @@ def measure_psf(rig: Rig, dark: Dark) -> tuple[np.ndarray, PhotonTransfer]:
 def _check_light(source: np.ndarray, stray: float, exposure_s: float) -> None:
     """The source's own light and the room's, as shares of the sensor's range."""
     peak = float(source.max(axis=(0, 1)).min())
+    unchanged = source.mean() < NO_LIGHT and source.max() < _MIN_PEAK  # a lenslet's spot adds little to the mean
+    if unchanged and stray < NO_LIGHT:
+        raise BenchFault(
+            Finding.CAP_ON,
+            "No light at all reaches the sensor. Take the cap off. If it is off, check that the source lights.",
+        )
+    if unchanged:
+        raise BenchFault(
+            Finding.SOURCE_DARK,
+            "Switching it changes nothing. Check that it goes on and off, that it faces the camera, and that the cap "
+            "is off.",
+        )
     if stray > max(_MAX_STRAY * source.max(), _MIN_PEAK):
         raise BenchFault(
             Finding.STRAY_LIGHT,
             f"With the source off, the sensor still gets {stray / (stray + source.max()):.0%} of the PSF's peak. "
             "Darken the room, close the hood, and check that the source switches on and off.",
         )
-    if source.mean() < NO_LIGHT and stray < NO_LIGHT:
-        raise BenchFault(
-            Finding.CAP_ON,
-            "No light at all reaches the sensor. Take the cap off. If it is off, check that the source lights.",
-        )
-    if source.mean() < NO_LIGHT:
-        raise BenchFault(
-            Finding.SOURCE_DARK, "Switching it on changes nothing. Check its wiring, and that it faces the camera."
-        )
     if peak < _MIN_PEAK:
         raise BenchFault(
             Finding.SOURCE_DIM,
             f"In {exposure_s:.2g} s its faintest colour fills {peak:.1%} of the sensor's range, and {_MIN_PEAK:.0%} is "
-            "needed. Check that the source is white, and use a brighter LED behind a pinhole.",
+            "needed. Check that the cap is off and the source white, and use a brighter LED behind a pinhole.",
         )
 
 

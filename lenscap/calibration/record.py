@@ -81,6 +81,7 @@ class Screen:
     colour_error: np.ndarray  # 2 × 2: before and after correcting the crosstalk, at the centre and the worst corner
     match: float  # the alignment pattern's correlation with its reconstruction
     broad: np.ndarray | None = None  # `BroadResponses.responses`, where the pattern goes on
+    pattern_seen: np.ndarray | None = None  # `Alignment.seen`, for the report
 
     def emitted(self, picture: np.ndarray) -> np.ndarray:
         """The linear light that this screen gives for a picture: the target of a reconstruction."""

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from lenscap.calibration.patterns import Patterns, filled
+from lenscap.calibration.alignment import BLOCKS
+from lenscap.calibration.patterns import Patterns, cells, filled
 from lenscap.calibration.verdict import BenchFault, Finding
 from lenscap.imaging.colour import linear_to_srgb, srgb_to_linear
 from lenscap.imaging.pictures import SCENE_SHAPE
@@ -15,8 +16,14 @@ _MAX_AT_235 = 0.97  # of white; it is 0.83 in sRGB
 
 
 def level(light: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """Each channel's light as a share of white's."""
-    return light.sum(axis=(0, 1), dtype=np.float64) / white.sum(axis=(0, 1), dtype=np.float64)
+    """Each channel's light as a share of white's.
+
+    A sensor's black level wanders, and would pass for a change in a dim screen. So the level is read mostly from the
+    contrast between the parts that the screen lights and those that it does not.
+    """
+    light, white = cells(light).astype(np.float64), cells(white).astype(np.float64)
+    weights = white - 0.9 * white.mean(axis=(0, 1))
+    return np.sum(weights * light, axis=(0, 1)) / np.sum(weights * white, axis=(0, 1))
 
 
 def measure_response(patterns: Patterns, white: np.ndarray, halves: np.ndarray) -> np.ndarray:
@@ -27,9 +34,12 @@ def measure_response(patterns: Patterns, white: np.ndarray, halves: np.ndarray) 
         raise BenchFault(
             Finding.SCREEN_DRIFTS,
             f"White changed by {drift:+.1%} during this step. Let the monitor warm up for half an hour, and turn off "
-            "its light sensor.",
+            "its light sensor and dynamic contrast.",
         )
-    if abs(excess := level(halves, white).mean() - 1) > _MAX_BACKLIGHT:
+    # A pixel of the monitor that straddles two blocks is grey, and two greys give less light than a white.
+    scene_px = patterns.rig.settings.display.scene_px
+    straddling = 0.45 * BLOCKS / scene_px if scene_px % BLOCKS else 0
+    if not -_MAX_BACKLIGHT - straddling <= (excess := level(halves, white).mean() - 1) <= _MAX_BACKLIGHT:
         raise BenchFault(
             Finding.BACKLIGHT,
             f"Two halves of a picture give {1 + excess:.0%} of the whole's light. Turn off the monitor's dynamic "

@@ -10,9 +10,10 @@ from lenscap.calibration.cover import correlate, measure_broad, reaches_px
 from lenscap.calibration.exposure import range_dn
 from lenscap.calibration.flicker import measure_flicker_s
 from lenscap.calibration.geometry import is_inside, propose
-from lenscap.calibration.patterns import Patterns, filled
+from lenscap.calibration.patterns import Patterns, cells, filled
 from lenscap.calibration.psf import NO_LIGHT
 from lenscap.calibration.record import Dark, PhotonTransfer, Screen
+from lenscap.calibration.resolution import resolution_px
 from lenscap.calibration.response import measure_response, response_curves
 from lenscap.calibration.shading import ForwardModel, detail, fit_colour, fit_shading, fit_shading_to_detail, misfit
 from lenscap.calibration.transfer import photon_transfer
@@ -30,6 +31,10 @@ _MAX_BANDS = 0.02
 _SHRINKS = (2, 4)  # of the pattern, to find a scene that is larger than the field
 _SMOOTHINGS = (0.003, 0.006, 0.01)  # of the grid's longer side, for more and more noise
 _MAX_SOURCE_BLUR_PX = 2.0  # as a standard deviation, in scene pixels
+_MAX_PSF_GRAIN = 0.04  # of the sensor's longer side
+_NOISY_WHITE = 0.1  # of the range
+_PINHOLE = "Put a pinhole of 1 mm or less over it, and run `lenscap calibrate-psf --only psf`."
+_BRIGHTEN = "Raise the monitor's brightness, or `scene_px` under [display]."
 
 
 def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, PhotonTransfer]:
@@ -48,7 +53,7 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, Photo
     pattern = alignment_pattern()
     shown, complement = patterns.light(filled(pattern[..., None]), filled(~pattern[..., None]))
     signed, sign = shown - complement, np.where(pattern, 1.0, -1.0)
-    alignment = _locate(patterns, psf, signed)
+    alignment = _locate(patterns, psf, signed, white)
     primaries = list(patterns.light(*(filled(primary) for primary in np.eye(3))))
     greys = measure_response(patterns, white, shown + complement)
 
@@ -73,6 +78,7 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, Photo
         offset_px=rig.settings.display.offset_px,
         colour_error=colour_error,
         match=alignment.match,
+        pattern_seen=alignment.seen,
     )
     if screen.psf_beyond_px:
         screen = replace(screen, broad=measure_broad(patterns, screen, white))
@@ -85,29 +91,31 @@ def _check_light(patterns: Patterns, white: np.ndarray) -> None:
     to_range = patterns.exposure_s / range_dn(rig.sensor)
     stray = float(patterns.background.rate.mean() - dark.current_dn_per_s) * to_range
     peak = float(cv2.blur(white[..., 1], (9, 9)).max()) * to_range
-    if stray > max(_MAX_STRAY * peak, _MIN_WHITE):
-        raise BenchFault(
-            Finding.STRAY_LIGHT,
-            f"With a black screen, the sensor still gets {stray / (stray + peak):.0%} of what it gets with a white "
-            "one. Darken the room, close the hood, and check that the screen is on and the point source off.",
-        )
-    if white.mean() * to_range < NO_LIGHT:
+    if white.mean() * to_range < NO_LIGHT and peak < _MIN_WHITE:
         unchanged = "The camera sees no difference between a white screen and a black one"
         (frame,) = rig.acquire([Shot(patterns.exposure_s, light=True)])
         if (dark.rate(frame, rig.sensor) - patterns.background.rate).mean() * to_range > 5 * NO_LIGHT:
             raise BenchFault(Finding.SOURCE_IN_PLACE, f"{unchanged}, and it does see the source. Take it away.")
         if stray < NO_LIGHT:
             raise BenchFault(Finding.CAP_ON, f"{unchanged}. Take the cap off. If it is off, wake the screen.")
-        raise BenchFault(Finding.SCREEN_DARK, f"{unchanged}. Check that it is on, awake and in front of the camera.")
+        raise BenchFault(
+            Finding.SCREEN_DARK, f"{unchanged}. Check that it is awake and in front of the camera, and the cap off."
+        )
+    if stray > max(_MAX_STRAY * peak, _MIN_WHITE):
+        raise BenchFault(
+            Finding.STRAY_LIGHT,
+            f"With a black screen, the sensor still gets {stray / (stray + peak):.0%} of what it gets with a white "
+            "one. Darken the room, close the hood, and check that the screen is on and the point source off.",
+        )
     if peak < _MIN_WHITE:
         raise BenchFault(
             Finding.SCREEN_DIM,
             f"In {patterns.exposure_s:.2g} s white fills {peak:.1%} of the sensor's range, and {_MIN_WHITE:.0%} is "
-            "needed. Raise the monitor's brightness, or `scene_px` under [display].",
+            f"needed. {_BRIGHTEN}",
         )
 
 
-def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray) -> Alignment:
+def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray, white: np.ndarray) -> Alignment:
     def find(difference: np.ndarray) -> Alignment | None:
         if not reaches_px(psf):
             return align(Wiener(psf).solve(Measurement.uncalibrated(difference)).mean(axis=2))
@@ -133,17 +141,36 @@ def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray) -> Alignmen
             homography = part.homography @ np.array([[shrink, 0, shift], [0, shrink, shift], [0, 0, 1]])
             break
     if homography is None or is_inside(homography, psf.shape):
-        raise BenchFault(
-            Finding.NOT_FOUND,
-            "The screen's pattern is not in the reconstruction. Check that the whole scene is in the camera's view, "
-            "that the point source was small, and that neither camera nor mask has moved since the PSF was taken "
-            "(`--only psf` takes it again).",
-        )
+        raise _why_not_found(patterns, psf, white)
     display, view = patterns.rig.settings.display, ScreenView(homography, np.ones(SCENE_SHAPE), np.eye(3))
     proposal = propose(view, psf, patterns.dark.binning, display.scene_px, display.offset_px)
     raise BenchFault(
         Finding.OUTSIDE_FIELD,
         f"So that the whole scene is in the camera's view, set {proposal} in rig.toml, and run this again.",
+    )
+
+
+def _why_not_found(patterns: Patterns, psf: np.ndarray, white: np.ndarray) -> BenchFault:
+    green = cells(white)[..., 1]
+    if resolution_px(psf) > _MAX_PSF_GRAIN * max(psf.shape):
+        return BenchFault(Finding.SOURCE_LARGE, f"The PSF has no fine detail. {_PINHOLE}")
+    if green[1:-1, 1:-1].max() < 0.8 * green.max():
+        return BenchFault(
+            Finding.OUTSIDE_FIELD,
+            "The screen's light falls on the sensor's edge. Turn the camera towards the middle of the scene, or correct "
+            "`offset_px` under [display], and run `lenscap calibrate-psf --only psf`.",
+        )
+    if (peak := green.max() * patterns.exposure_s / range_dn(patterns.rig.sensor)) < _NOISY_WHITE:
+        return BenchFault(
+            Finding.SCREEN_DIM,
+            f"In {patterns.exposure_s:.2g} s white fills {peak:.1%} of the sensor's range, and the pattern is lost in "
+            f"the noise. {_BRIGHTEN}",
+        )
+    return BenchFault(
+        Finding.NOT_FOUND,
+        "The screen's pattern is not in the reconstruction. Check that the whole scene is in the camera's view, "
+        "that the point source was small, and that neither camera nor mask has moved since the PSF was taken "
+        "(`--only psf` takes it again).",
     )
 
 
@@ -159,6 +186,5 @@ def _check_source(measured: np.ndarray, predicted: np.ndarray, scale: float) -> 
     if blur_px > max(_MAX_SOURCE_BLUR_PX * scale, 1):
         raise BenchFault(
             Finding.SOURCE_LARGE,
-            f"It blurs the PSF as if it were about {4 * blur_px / scale:.0f} of the scene's pixels across. Put a "
-            "pinhole of 1 mm or less over it, and run `lenscap calibrate-psf --only psf`.",
+            f"It blurs the PSF as if it were about {4 * blur_px / scale:.0f} of the scene's pixels across. {_PINHOLE}",
         )

@@ -10,6 +10,7 @@ import numpy as np
 from lenscap.calibration.flicker import HARMLESS_BANDS
 from lenscap.calibration.geometry import Proposal, corners, propose
 from lenscap.calibration.record import Calibration
+from lenscap.calibration.resolution import resolution_px
 from lenscap.imaging.pictures import SCENE_PX
 
 _NOTABLE_SIZE, _NOTABLE_SHIFT = 0.15, 0.1  # as shares of the scene's side
@@ -29,6 +30,7 @@ def summarise(calibration: Calibration) -> dict[str, Any]:
         "black_level": sensor.black_level,
         "binning": dark.binning,
         "working_grid": list(calibration.psf.shape[:2]),
+        "resolution_px": round(resolution_px(calibration.psf), 2),
         "hot_pixels": len(dark.hot_pixels),
         "dn_per_e": dn_per_e and round(dn_per_e, 6),
         "read_noise_e": dn_per_e and round(math.sqrt(max(dark.read_noise_dn**2 - 1 / 12, 0)) / dn_per_e, 3),
@@ -82,7 +84,7 @@ def advice(calibration: Calibration) -> list[str]:
     return notes
 
 
-def verdict(calibration: Calibration) -> str:
+def findings(calibration: Calibration) -> list[str]:
     facts = summarise(calibration)
     lines = [f"Calibration passed for {calibration.sensor.mode}{' (simulated)' if calibration.simulated else ''}."]
     if calibration.transfer:
@@ -100,4 +102,8 @@ def verdict(calibration: Calibration) -> str:
         ]
     else:
         lines.append("There is no screen, so pictures show the whole field as the sensor sees it.")
-    return "\n  ".join(lines + advice(calibration))
+    return lines
+
+
+def verdict(calibration: Calibration) -> str:
+    return "\n  ".join(findings(calibration) + advice(calibration))

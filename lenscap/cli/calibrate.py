@@ -1,12 +1,15 @@
 """`lenscap calibrate-psf`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lenscap.cli.common import DEFAULT_CALIBRATION, RigOption, opened_rig, stderr, stdout
 from lenscap.errors import LenscapError
+
+if TYPE_CHECKING:
+    from lenscap.calibration.record import Calibration
 
 
 def calibrate_psf(
@@ -39,4 +42,21 @@ def calibrate_psf(
     if missing:
         stdout.print(f"Still to measure: {', '.join(missing)}. To finish {out}, run the same command without --only.")
     else:
-        stdout.print(f"{verdict(load_calibration(out))}\nWrote {out}.")
+        calibration = load_calibration(out)
+        stdout.print(f"{verdict(calibration)}\nWrote {out}.")
+        _report(calibration, out)
+
+
+def _report(calibration: "Calibration", out: Path) -> None:
+    """The calibration is what was asked for, so a report that cannot be written fails nothing."""
+    from lenscap.calibration.report import write_report
+
+    path = out.with_suffix(".html")
+    try:
+        write_report(calibration, out.name, path)
+    except LenscapError as error:
+        stderr.print(str(error))
+    except OSError as error:
+        stderr.print(f"The report {path} cannot be written ({error.strerror or error}).")
+    else:
+        stdout.print(f"The report is {path}.")

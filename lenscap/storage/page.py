@@ -37,6 +37,11 @@ path { fill: none; stroke: currentColor; }
 path.grid { stroke: var(--line); } path.series { stroke-linecap: round; } path.retaken { opacity: .3; }
 .key { margin-left: 16px; white-space: nowrap; } .key::before { content: "● "; }
 #sheet { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr)); column-gap: 10px; }
+.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)); column-gap: 10px;
+  align-items: start; }
+.panels svg { min-width: 0; font-size: 13px; } .panels dl { margin: 0; }
+.panels .key { display: inline-block; margin-left: 10px; }
+.red { color: #ff7088; } .green { color: #57d38c; } .blue { color: #6cb6ff; }
 img { display: block; width: 100%; margin-bottom: 6px; }
 small { display: block; }
 table { width: 100%; border-spacing: 0; text-align: left; }

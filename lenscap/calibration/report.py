@@ -1,0 +1,173 @@
+"""One HTML page on a calibration, from what its file holds."""
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from lenscap.calibration.alignment import alignment_pattern
+from lenscap.calibration.geometry import corners
+from lenscap.calibration.plot import Curve, plot
+from lenscap.calibration.record import Calibration, Screen
+from lenscap.calibration.resolution import radial_spectrum, spectrum
+from lenscap.calibration.summary import advice, findings, summarise
+from lenscap.imaging.colour import srgb_to_linear, to_picture
+from lenscap.imaging.pictures import SCENE_PX
+from lenscap.imaging.sheet import mark_simulated
+from lenscap.storage.page import definitions, embedded, table, write_page
+
+_COLOURS = ("red", "green", "blue")
+_PICTURE_PX = 512
+_DECADES = 5  # of the spectrum that are shown
+_YELLOW = (255, 200, 60)
+
+
+def write_report(calibration: Calibration, name: str, path: Path) -> None:
+    """`name` is the calibration file's. Only an earlier report is ever replaced."""
+    facts = summarise(calibration)
+    sections = [_verdict(calibration), _psf(calibration, facts), _noise(calibration, facts)]
+    if calibration.measured_screen:
+        sections += [_alignment(calibration, facts), _colour(calibration), _response(calibration.screen, facts)]
+    write_page(path, name, calibration.simulated, sections)
+
+
+def _section(heading: str, note: str, *panels: str) -> str:
+    return f'<h2>{heading}</h2><p class="note">{note}</p><div class="panels">{"".join(panels)}</div>'
+
+
+def _figure(picture: np.ndarray, title: str, note: str, simulated: bool) -> str:
+    picture = _fitted(picture)
+    shown = embedded(mark_simulated(picture) if simulated else picture, title)
+    return f"<figure>{shown}<figcaption><b>{title}</b><small>{note}</small></figcaption></figure>"
+
+
+def _fitted(picture: np.ndarray) -> np.ndarray:
+    zoom = _PICTURE_PX / max(picture.shape[:2])
+    return cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+
+
+def _facts(facts: dict[str, str]) -> str:
+    return f"<figure>{definitions(facts)}</figure>"
+
+
+def _verdict(calibration: Calibration) -> str:
+    passed, *lines = findings(calibration)
+    styled = [("good", passed), *(("", line) for line in lines), *(("warning", note) for note in advice(calibration))]
+    paragraphs = "".join(f'<p class="{style}">{escape(line)}</p>' for style, line in styled)
+    return f'<div id="verdict">{paragraphs}</div>'
+
+
+def _psf(calibration: Calibration, facts: dict[str, Any]) -> str:
+    psf, simulated = calibration.psf, calibration.simulated
+    modulus = np.maximum(spectrum(psf), 10.0**-_DECADES)
+    levels = np.rint(255 * (1 + np.log10(modulus[..., 1]) / _DECADES)).astype(np.uint8)
+    frequencies, rings = radial_spectrum(modulus)
+    curves = [Curve(name, name, frequencies, 20 * np.log10(rings[:, index])) for index, name in enumerate(_COLOURS)]
+    resolution = f"{facts['resolution_px']:.1f} pixels of the working grid"
+    if calibration.measured_screen:
+        resolution += f", or {facts['resolution_px'] / facts['scale']:.1f} of the scene's {SCENE_PX}"
+    return _section(
+        "PSF",
+        f"<b>Resolution: {resolution}.</b> That is the width at half height of the PSF's autocorrelation peak. "
+        "Deconvolution gets finer detail in good light, and noise takes it away.",
+        _figure(to_picture(psf / psf.max(axis=(0, 1))), "PSF", "The whole sensor, sRGB-encoded.", simulated),
+        _figure(
+            np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)[..., ::-1]),
+            "Spectrum",
+            f"Green, over {20 * _DECADES} dB. Detail is lost where it is dark.",
+            simulated,
+        ),
+        plot("Transfer", "cycles per pixel of the working grid", "dB", curves),
+    )
+
+
+def _noise(calibration: Calibration, facts: dict[str, Any]) -> str:
+    dark, transfer = calibration.dark, calibration.transfer
+    capped = {
+        "Black level": f"{', '.join(f'{level:.2f}' for level in dark.black_dn)} DN",
+        "Read noise": f"{dark.read_noise_dn:.2f} DN",
+        "Dark current": f"{dark.current_dn_per_s:.3f} DN/s",
+        "Hot pixels": str(facts["hot_pixels"]),
+    }
+    if transfer is None:
+        return _section("Noise", "The PSF came from a file, so the gain was not measured.", _facts(capped))
+    capped["Read noise"] += f", {facts['read_noise_e']:.2f} e⁻"
+    capped["Dark current"] += f", {facts['dark_e_per_s']:.2f} e⁻/s"
+    levels, variances = transfer.points.T
+    ends = np.array([0, levels.max()])
+    curves = [
+        Curve("fit", "predicted", ends, dark.read_noise_dn**2 + transfer.dn_per_e * ends),
+        Curve("measured", "frames", levels, variances, joined=False),
+    ]
+    return _section(
+        "Noise",
+        "Shot noise puts the points on a straight line, whose slope is the gain.",
+        plot("Photon transfer", "level above black, DN", "variance, DN²", curves),
+        _facts({"Gain": f"{transfer.dn_per_e:.4g} DN per electron"} | capped),
+    )
+
+
+def _alignment(calibration: Calibration, facts: dict[str, Any]) -> str:
+    screen, simulated = calibration.screen, calibration.simulated
+    panels = [_figure(_field(calibration), "Field of view", "A dot marks the scene's top left corner.", simulated)]
+    if screen.pattern_seen is not None:
+        seen = _fitted(np.dstack([screen.pattern_seen] * 3))
+        shown = _fitted(alignment_pattern().astype(np.uint8))
+        seen[cv2.morphologyEx(shown, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0] = _YELLOW
+        panels.append(_figure(seen, "The pattern, reconstructed", "The lines are its edges as shown.", simulated))
+    proposal = facts["proposal"]
+    pose = {
+        "Turn": f"{facts['turn_deg']:.1f}°{', mirrored' * facts['mirrored']}",
+        "Scale": f"{facts['scale']:.3f} grid pixels to a scene pixel",
+        "Keystone": f"{facts['keystone']:.1%}",
+        "Darkest corner": f"{facts['darkest_corner']:.0%} of the middle's light",
+        "Match": f"{screen.match:.2f}",
+        "On the monitor": f"{screen.scene_px} pixels at {list(screen.offset_px)}",
+        "Proposed": f"{proposal['scene_px']} pixels at {list(proposal['offset_px'])}, binning {proposal['binning']}",
+    }
+    return _section("Alignment", "Where the scene lies on the working grid.", *panels, _facts(pose))
+
+
+def _field(calibration: Calibration) -> np.ndarray:
+    """The working grid, with the scene's vignetting in its outline."""
+    view, (height, width) = calibration.screen.view, calibration.psf.shape[:2]
+    zoom = _PICTURE_PX / max(height, width)
+    homography = np.diag([zoom, zoom, 1]) @ view.homography
+    shading = cv2.warpPerspective(view.shading, homography, (round(width * zoom), round(height * zoom)))
+    picture = np.dstack([np.clip(40 + 180 * shading, 0, 255).astype(np.uint8)] * 3)
+    outline = np.rint(corners(homography)).astype(np.int32)
+    cv2.polylines(picture, [outline], True, _YELLOW, 1, cv2.LINE_AA)
+    return cv2.circle(picture, outline[0].tolist(), 7, _YELLOW, cv2.FILLED, cv2.LINE_AA)
+
+
+def _colour(calibration: Calibration) -> str:
+    screen = calibration.screen
+    white = screen.view.colour.sum(axis=1)
+    tint = (screen.crosstalk @ white / white).astype(np.float32)
+    picture = to_picture(cv2.resize(0.5 * tint, calibration.psf.shape[1::-1]))
+    rows = [
+        (when, *(f"{error:.1%}" for error in errors))
+        for when, errors in zip(("As sensed", "Corrected"), screen.colour_error, strict=True)
+    ]
+    return _section(
+        "Colour",
+        "The error is the largest share of the screen's red, green or blue that turns up in the other two. "
+        "Its corners are those of the lit part of the sensor.",
+        _figure(picture, "Crosstalk", "An even grey across the sensor, before correction.", calibration.simulated),
+        table("colour", ("Colour error", "Centre", "Worst corner"), rows),
+    )
+
+
+def _response(screen: Screen, facts: dict[str, Any]) -> str:
+    values = np.arange(0, 256, 5)
+    curves = [Curve(name, name, values, screen.response[values, index]) for index, name in enumerate(_COLOURS)]
+    curves.append(Curve("sRGB", "predicted", values[::3], srgb_to_linear(values[::3] / 255), joined=False))
+    flicker = f"keep exposures above {facts['shortest_exposure_s']:g} s" if screen.flicker_s else "none seen"
+    return _section(
+        "Screen",
+        "Targets and training use this curve in place of sRGB's.",
+        plot("Response", "value sent", "light, as a share of white", curves, (0, 64, 128, 192, 255)),
+        _facts({"Gamma": f"{facts['gamma']:.2f}", "Flicker": flicker, "Steady after": f"{facts['settle_s']:.3f} s"}),
+    )
