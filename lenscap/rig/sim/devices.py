@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import skimage.data
 
-from lenscap.imaging.pictures import SCENE_PX
+from lenscap.errors import LenscapError
+from lenscap.imaging.pictures import SCENE_PX, PictureError, fit_scene, read_picture
 from lenscap.rig.frame import NS, Metadata, Sensor
 from lenscap.rig.local import LocalRig
 from lenscap.rig.protocols import Clock, Controls, HeldFrame, Setup
@@ -120,6 +122,26 @@ class SimDisplay:
         self.show(None)
 
 
+class StandingPicture:
+    """With no monitor, a lit picture stands where the screen would."""
+
+    def __init__(self, settings: SimSettings, bench: Bench, clock: Clock) -> None:
+        self._clock = clock
+        try:
+            self.picture = fit_scene(read_picture(settings.scene) if settings.scene else skimage.data.astronaut())
+        except PictureError as error:
+            raise LenscapError(f"{settings.scene} {error.reason}. Correct `sim.scene` in the rig file.") from error
+        bench.change(clock.now_ns(), picture=self.picture)
+
+    def show(self, picture: np.ndarray | None) -> int:
+        if picture is not None:
+            raise LenscapError('This needs a monitor. Take `driver = "none"` out of the rig file.')
+        return self._clock.now_ns()
+
+    def close(self) -> None:
+        pass
+
+
 @dataclass
 class SimLight:
     bench: Bench
@@ -143,7 +165,8 @@ class Simulator:
         self.bench = Bench(_as_displayed(settings))
         self.silicon = Silicon(settings.sim)
         self.camera = SimCamera(settings.sim, self.bench, self.silicon, self.clock)
-        self.display = SimDisplay(settings.sim, self.bench, self.clock)
+        display = StandingPicture if settings.display.driver == "none" else SimDisplay
+        self.display = display(settings.sim, self.bench, self.clock)
         self.light = SimLight(self.bench, self.clock)
 
     def arrange(self, setup: Setup) -> None:

@@ -63,6 +63,7 @@ class SimSettings(Section):
     flicker: Share = 0  # the amplitude, as a share of the mean
     flicker_hz: Positive = 200
     warm_up: Share = 0  # by which it is dimmer at the start
+    scene: Path | None = None  # the picture that stands in the screen's place when `display.driver` is "none"
 
     # Light, in electrons per photosite
     white_e_per_s: NotNegative = 500  # from a white scene, at the sensor's centre
@@ -80,7 +81,7 @@ class SimSettings(Section):
     slip: Literal["none", "cap-left-off", "cap-left-on", "cap-put-back", "source-left-in"] = "none"
     hidden_mm: NotNegative = 0  # the diameter of something that stands before the scene's middle
 
-    @field_validator("psf")
+    @field_validator("psf", "scene")
     @classmethod
     def _beside_the_rig_file(cls, path: Path | None, info: ValidationInfo) -> Path | None:
         return info.context["folder"] / path.expanduser() if path and info.context else path
