@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lenscap.calibration.exposure import range_dn
 from lenscap.calibration.record import Calibration
 from lenscap.capture.datasets import Dataset
 from lenscap.capture.plan import Plan
@@ -55,9 +56,19 @@ def estimate(plan: Plan, dataset: Dataset, calibration: Calibration, watch: Watc
     return Budget(frames, duration_s, round(size_bytes))
 
 
+def estimate_recording(plan: Plan, calibration: Calibration, stored: int | None) -> Budget:
+    """The same for real scenes. Their light is unknown, so it is taken to vary over most of the range."""
+    sensor, frames = calibration.sensor, plan.frames - (stored or 0)
+    duration_s = frames * float(np.maximum(plan.exposures_s, sensor.readout_s).mean())
+    shares = np.random.default_rng(0).uniform(0.2, 1, (4, 16, 3)).astype(np.float32)
+    signal_dn = shares * np.float32(range_dn(sensor) / plan.gain)
+    size_bytes = frames * _frame_bytes(signal_dn, plan.gain, calibration)
+    return Budget(frames, duration_s, round(size_bytes + (stored is None) * 2 * calibration.psf.nbytes))
+
+
 def _frame_bytes(signal_dn: np.ndarray, gain: float, calibration: Calibration) -> float:
     """A frame's size is set by its noise, so draw some rows of one and compress them."""
-    sensor, dn_per_e = calibration.sensor, calibration.dn_per_e
+    sensor, dn_per_e = calibration.sensor, (calibration.transfer or NoiseModel()).dn_per_e
     rows = min(_SAMPLE_ROWS, sensor.shape[0])
     electrons = mosaic(cv2.resize(signal_dn / dn_per_e, (sensor.shape[1], rows)), sensor.bayer)
     noise = NoiseModel(dn_per_e, calibration.dark.read_noise_dn / dn_per_e, sensor.black_level, sensor.bit_depth)
@@ -71,5 +82,5 @@ def check_space(out: Path, budget: Budget) -> None:
         raise LenscapError(
             f"{budget.frames} frames need about {(budget.size_bytes + _SPARE_BYTES) / 1e9:.2f} GB, and the disk of "
             f"{folder} has {free_bytes / 1e9:.2f} GB free. Free some space, give an --out on another disk, "
-            "or take fewer scenes or exposures."
+            "or take fewer frames."
         )

@@ -1,4 +1,4 @@
-"""Collecting a dataset into a capture file, or going on with one."""
+"""Collecting a dataset or a real scene into a capture file, or going on with one."""
 
 import itertools
 import re
@@ -8,13 +8,15 @@ from pathlib import Path
 
 from lenscap.calibration.file import fingerprint
 from lenscap.calibration.flicker import HARMLESS_BANDS
-from lenscap.calibration.record import Calibration
-from lenscap.capture.budget import Budget, check_space, estimate
+from lenscap.calibration.record import Calibration, check_same_rig
+from lenscap.capture.budget import Budget, check_space, estimate, estimate_recording
 from lenscap.capture.datasets import Dataset
 from lenscap.capture.faults import Fault
 from lenscap.capture.file import Capture, open_capture
 from lenscap.capture.layout import create_capture
 from lenscap.capture.plan import Plan
+from lenscap.capture.real_scenes import Orientation
+from lenscap.capture.recorder import probe, record
 from lenscap.capture.runner import Observer, Runner
 from lenscap.capture.summary import verify
 from lenscap.capture.watch import Watch
@@ -38,10 +40,18 @@ class Options:
     allow_flicker: bool = False
 
 
+@dataclass(frozen=True)
+class RealScene:
+    """What is in front of the camera, in place of a dataset."""
+
+    frames: int  # at each exposure
+    orientation: Orientation
+
+
 def collect(
     rig: Rig,
     calibration: Calibration,
-    dataset: Dataset,
+    scenes: Dataset | RealScene,
     exposures_s: tuple[float, ...],
     out: Path,
     options: Options | None = None,
@@ -52,7 +62,11 @@ def collect(
     On return the file is complete, unless the observer asked to stop. A bench that stays wrong raises `RigFault`.
     """
     options, observer = options or Options(), observer or Observer()
-    calibration.check_fits(rig)
+    dataset = scenes if isinstance(scenes, Dataset) else None
+    if dataset:
+        calibration.check_fits(rig)
+    else:  # where the monitor puts its pictures does not matter
+        check_same_rig(calibration.sensor, calibration.simulated, rig)
     _check_request(out, exposures_s, rig.sensor)
     out = out.resolve() if out.is_symlink() else out
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -61,9 +75,11 @@ def collect(
         raise LenscapError(f"Another `lenscap collect` is writing {out}. Let it finish, or choose another --out.")
     with ExitStack() as stack:
         stack.callback(journal.release)
-        watch = Watch(calibration)
-        plan = preview(calibration, dataset, exposures_s, out, options, observer, watch)
+        watch = Watch(calibration) if dataset else None
+        plan = preview(calibration, scenes, exposures_s, out, options, observer, watch)
         if not out.exists():
+            if not dataset:
+                probe(rig, calibration, plan, options.allow_clipping, observer)
             remove_scratch(out)
             create_capture(
                 out,
@@ -81,14 +97,17 @@ def collect(
         observer.progress(CAPTURING, len(capture.rows), plan.frames)
         writer = CaptureWriter(journal, lambda stored: observer.progress(CAPTURING, stored, plan.frames))
         stack.enter_context(closing(writer))
-        runner = Runner(rig, capture, writer, watch, observer, options.allow_clipping)
-        runner.reject(damaged, Fault.DAMAGED)
-        runner.run()
+        if watch:
+            runner = Runner(rig, capture, writer, watch, observer, options.allow_clipping)
+            runner.reject(damaged, Fault.DAMAGED)
+            runner.run()
+        else:
+            record(rig, capture, writer, damaged, observer, options.allow_clipping)
 
 
 def preview(
     calibration: Calibration,
-    dataset: Dataset,
+    scenes: Dataset | RealScene,
     exposures_s: tuple[float, ...],
     out: Path,
     options: Options,
@@ -97,7 +116,10 @@ def preview(
 ) -> Plan:
     """Say what is to be done, and make every refusal that needs no rig, the quick ones first. Changes nothing."""
     _check_request(out, exposures_s, calibration.sensor)
-    plan = Plan(dataset=dataset.name, fingerprint="", scenes=len(dataset), exposures_s=exposures_s, gain=options.gain)
+    name, count, orientation = (
+        (scenes.name, len(scenes), None) if isinstance(scenes, Dataset) else (None, scenes.frames, scenes.orientation)
+    )
+    plan = Plan(dataset=name, scenes=count, exposures_s=exposures_s, gain=options.gain, orientation=orientation)
     stored, earlier = None, None
     if out.exists():
         with _existing(out) as capture:
@@ -105,17 +127,18 @@ def preview(
             same = fingerprint(capture.calibration) == fingerprint(calibration)
         difference = earlier.difference(plan.model_copy(update={"fingerprint": earlier.fingerprint}))
         _refuse(out, difference or (None if same else "another calibration"))
+    if isinstance(scenes, RealScene):
+        _announce(out, plan, estimate_recording(plan, calibration, stored), stored, observer)
+        return plan
     watch = watch or Watch(calibration)
     if not earlier and not options.allow_clipping:
         _refuse_clipping(watch, plan)
     if not earlier and not options.allow_flicker:
         _refuse_flicker(calibration, plan)
-    budget = estimate(plan, dataset, calibration, watch, stored)
-    observer.say(_announcement(out, plan, budget, stored))
-    check_space(out, budget)
+    _announce(out, plan, estimate(plan, scenes, calibration, watch, stored), stored, observer)
 
     counter = itertools.count(1)
-    content = dataset.check(lambda: observer.progress("Checking scenes", next(counter), plan.scenes))
+    content = scenes.check(lambda: observer.progress("Checking scenes", next(counter), plan.scenes))
     plan = plan.model_copy(update={"fingerprint": content})
     if earlier:
         _refuse(out, earlier.difference(plan))
@@ -128,6 +151,18 @@ def default_path(dataset: str, exposures_s: tuple[float, ...], *choices: str | N
     exposures = f"{first}s" if len(exposures_s) == 1 else f"{first}-{last}s-x{len(exposures_s)}"
     words = [dataset[:60], *(choice.lower()[:20] for choice in choices if choice), exposures]
     return Path(re.sub(r"[^\w.-]+", "_", "-".join(words)).lstrip(".-") + ".h5")
+
+
+def next_recording(first: Path, resume_complete: bool = False) -> Path:
+    """The last of `first`, `first-2` and so on if it is unfinished, or else the next: a real scene is new each time."""
+    numbered = [re.fullmatch(rf"{re.escape(first.stem)}-(\d+)\.h5", path.name) for path in first.parent.iterdir()]
+    last = max((int(match[1]) for match in numbered if match), default=1)
+    path = first if last == 1 else first.with_stem(f"{first.stem}-{last}")
+    if path.exists() and not resume_complete:
+        with _existing(path) as capture:
+            if capture.complete:
+                return first.with_stem(f"{first.stem}-{last + 1}")
+    return path
 
 
 def _check_request(out: Path, exposures_s: tuple[float, ...], sensor: Sensor) -> None:
@@ -152,13 +187,16 @@ def _refuse(out: Path, difference: str | None) -> None:
         )
 
 
-def _announcement(out: Path, plan: Plan, budget: Budget, stored: int | None) -> str:
+def _announce(out: Path, plan: Plan, budget: Budget, stored: int | None, observer: Observer) -> None:
     if stored is None:
         exposures = ", ".join(f"{exposure_s:g}" for exposure_s in plan.exposures_s)
-        return f"{counted(plan.scenes, 'scene')} of {plan.dataset} at {exposures} s into {out}: {budget}."
-    if not budget.frames:
-        return f"{out} already holds every frame."
-    return f"Resuming {out}, which holds {stored} of {plan.frames} frames. Still to take: {budget}."
+        what = "The real scene" if plan.dataset is None else f"{counted(plan.scenes, 'scene')} of {plan.dataset}"
+        observer.say(f"{what} at {exposures} s into {out}: {budget}.")
+    elif budget.frames:
+        observer.say(f"Resuming {out}, which holds {stored} of {plan.frames} frames. Still to take: {budget}.")
+    else:
+        observer.say(f"{out} already holds every frame. To take new ones, choose another --out.")
+    check_space(out, budget)
 
 
 def _refuse_clipping(watch: Watch, plan: Plan) -> None:

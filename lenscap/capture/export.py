@@ -62,8 +62,8 @@ def export_capture(
             jobs = []
             for row in rows[start : start + _THREADS]:
                 try:
-                    frame, scene = capture.frame(row), capture.scene(capture.step(row).scene)
-                    jobs.append(pool.submit(_encode_row, capture, row, frame, scene, suffix))
+                    scene = capture.scene(capture.step(row).scene) if capture.from_screen else None
+                    jobs.append(pool.submit(_encode_row, capture, row, capture.frame(row), scene, suffix))
                 except LenscapError:
                     damaged.append(row)
             for job in jobs:
@@ -78,8 +78,9 @@ def export_capture(
             raise LenscapError(f"Every chosen frame of {capture.path} is damaged. Copy the file again.")
         save_calibration(create("calibration.h5"), capture.calibration)
         create("psf.npy").write_bytes(_encode_npy(capture.calibration.psf))
-        create("shading.npy").write_bytes(_encode_npy(capture.calibration.screen.view.shading))
-        create("response.npy").write_bytes(_encode_npy(capture.calibration.screen.response))
+        if screen := capture.calibration.measured_screen:
+            create("shading.npy").write_bytes(_encode_npy(screen.view.shading))
+            create("response.npy").write_bytes(_encode_npy(screen.response))
         create("metadata.json").write_text(json.dumps(_metadata(capture, suffix), indent=2) + "\n")
         create(INDEX).write_bytes(_encode_csv(records))  # last, so that it marks a finished export
     return damaged
@@ -124,18 +125,20 @@ def _check_space(out: Path, size_bytes: int) -> None:
 
 
 def _encode_row(
-    capture: Capture, row: int, frame: Frame, scene: Scene, suffix: str
+    capture: Capture, row: int, frame: Frame, scene: Scene | None, suffix: str
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """A row's line in the index, and the contents of its files."""
     index, planned_exposure_s = capture.step(row)
-    target = scene.image if scene.target is None else scene.target
-    pictures = {"target": target, "shown": None if np.array_equal(scene.image, target) else scene.image}
-    pictures["mask"] = scene.mask
+    name, pictures = capture.scene_names[index], {}
+    if scene:
+        target = scene.image if scene.target is None else scene.target
+        pictures = {"target": target, "shown": None if np.array_equal(scene.image, target) else scene.image}
+        pictures["mask"] = scene.mask
     paths = {"measurement": f"measurement/{row:05d}{suffix}"}
     files = {
         paths["measurement"]: encode_png(frame.raw, capture.simulated)
         if suffix == ".png"
-        else _encode_npy(capture.calibration.measure(frame).image)
+        else _encode_npy(capture.measure(frame).image)
     }
     for folder, picture in pictures.items():
         if picture is not None:
@@ -143,11 +146,11 @@ def _encode_row(
             files[paths[folder]] = encode_png(picture, capture.simulated)
     record = {
         # A spreadsheet would run a name such as `=1+1.png`. With `./` before it, it is text and still the same path.
-        "scene": scene.name if scene.name[:1].isalnum() else f"./{scene.name}",
-        "split": scene.split,
+        "scene": name if name[:1].isalnum() else f"./{name}",
+        "split": capture.scene_splits[index],
         "measurement": paths["measurement"],
-        "target": paths["target"],
-        "shown": paths.get("shown", paths["target"]),
+        "target": paths.get("target", ""),
+        "shown": paths.get("shown", paths.get("target", "")),
         "mask": paths.get("mask", ""),
         "row": row,
         "scene_index": index,
@@ -163,7 +166,8 @@ def _encode_row(
 
 
 def _metadata(capture: Capture, suffix: str) -> dict[str, Any]:
-    sensor, dark, screen = capture.sensor, capture.calibration.dark, capture.calibration.screen
+    sensor, dark, screen = capture.sensor, capture.calibration.dark, capture.calibration.measured_screen
+    transfer = capture.calibration.transfer
     return {
         "format_version": FORMAT_VERSION,
         "source": capture.path.name,
@@ -175,10 +179,10 @@ def _metadata(capture: Capture, suffix: str) -> dict[str, Any]:
         "bit_depth": sensor.bit_depth,
         "black_level": sensor.black_level,
         "binning": dark.binning,
-        "dn_per_e": capture.calibration.dn_per_e,
+        "dn_per_e": transfer and transfer.dn_per_e,
         "read_noise_dn": dark.read_noise_dn,
-        "homography": screen.view.homography.tolist(),
-        "colour": screen.view.colour.tolist(),
+        "homography": screen and screen.view.homography.tolist(),
+        "colour": screen and screen.view.colour.tolist(),
         "plan": capture.plan.model_dump(),
     }
 

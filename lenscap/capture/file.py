@@ -14,7 +14,10 @@ from lenscap.capture.datasets import Scene
 from lenscap.capture.faults import cause
 from lenscap.capture.layout import CHECK_COLUMNS, FRAME_COLUMNS, KIND
 from lenscap.capture.plan import Plan, Step
+from lenscap.capture.real_scenes import FullField, away_from_screen
 from lenscap.errors import LenscapError
+from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.view import View
 from lenscap.rig.frame import Frame, Metadata
 from lenscap.storage.images import checksum
 from lenscap.storage.reading import open_file
@@ -68,6 +71,10 @@ class Capture:
         self.sensor, self.simulated = read_sensor(file)
         self.calibration = read_calibration(file["calibration"])
         self.plan = Plan.model_validate_json(file.attrs["plan"])
+        self.from_screen = self.plan.dataset is not None  # else its scenes are real, and have no pictures
+        self._measuring = self.calibration if self.from_screen else away_from_screen(self.calibration)
+        orientation = self.plan.orientation
+        self.view: View = FullField(self.calibration, orientation) if orientation else self.calibration.view
         self.scene_names: list[str] = list(file["scenes/name"].asstr()[()])
         splits = file.get("scenes/split")
         self.scene_splits: list[str] = [""] * self.plan.scenes if splits is None else list(splits.asstr()[()])
@@ -102,7 +109,9 @@ class Capture:
 
     @property
     def checked_rows(self) -> int:
-        """How many rows came before the last check that passed."""
+        """How many rows came before the last check that passed. Real scenes wait for none."""
+        if not self.from_screen:
+            return len(self.valid)
         return max((check.after_rows for check in self.checks if not check.fault), default=0)
 
     @property
@@ -117,6 +126,9 @@ class Capture:
         raw = self._read(lambda file: _read_raw(file["frames"], row), f"Row {row}")
         exposure_s, gain, timestamp_ns = float(self.exposure_s[row]), float(self.gain[row]), int(self.timestamp_ns[row])
         return Frame(raw, Metadata(exposure_s, gain, timestamp_ns, self.sensor.readout_s))
+
+    def measure(self, frame: Frame) -> Measurement:
+        return self._measuring.measure(frame)
 
     def picture(self, index: int) -> np.ndarray:
         """A scene's image alone."""

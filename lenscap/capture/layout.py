@@ -39,7 +39,7 @@ CHECK_COLUMNS = _COLUMNS | {"after_rows": "<i4", "pose": ("<f4", (8,)), "pattern
 def create_capture(
     path: Path,
     plan: Plan,
-    dataset: Dataset,
+    dataset: Dataset | None,
     calibration: Calibration,
     settings: RigSettings,
     advance: Callable[[int], None] = lambda _: None,
@@ -54,7 +54,12 @@ def create_capture(
         write_sensor(file, calibration.sensor, calibration.simulated)
         file.attrs.update(plan=plan.model_dump_json(), rig=settings.model_dump_json(), software=_software())
         write_calibration(file.create_group("calibration"), calibration)
-        _write_scenes(file.create_group("scenes"), dataset, advance)
+        scenes = file.create_group("scenes")
+        if dataset:
+            _write_scenes(scenes, dataset, advance)
+        else:
+            names = [f"moment {index}" for index in range(plan.scenes)]
+            scenes.create_dataset("name", data=names, dtype=h5py.string_dtype())
 
 
 def _create_table(group: h5py.Group, shape: tuple[int, int], columns: dict[str, Any]) -> None:

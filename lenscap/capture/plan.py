@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
+from lenscap.capture.real_scenes import Orientation
+
 
 class Step(NamedTuple):
     """One frame of a plan."""
@@ -14,15 +16,16 @@ class Step(NamedTuple):
 
 
 class Plan(BaseModel):
-    """Every scene of a dataset at every exposure."""
+    """Every scene at every exposure. With no dataset, a scene is one moment of what is in front of the camera."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    dataset: str
-    fingerprint: str  # of the scenes' content
+    dataset: str | None
+    fingerprint: str = ""  # of the dataset's content
     scenes: int = Field(ge=1)
     exposures_s: tuple[PositiveFloat, ...] = Field(min_length=1)
     gain: float = Field(1.0, ge=1)
+    orientation: Orientation | None = None  # with no dataset, for viewing the results
 
     @property
     def frames(self) -> int:
@@ -34,10 +37,14 @@ class Plan(BaseModel):
 
     def difference(self, wanted: "Plan") -> str | None:
         """What this plan has that `wanted` does not. A dataset that was only moved or renamed is the same."""
+        if (self.dataset is None) != (wanted.dataset is None):
+            return f"--frames {self.scenes}" if self.dataset is None else f"a dataset ({self.dataset})"
         if self.exposures_s != wanted.exposures_s:
             return f"other exposures ({', '.join(f'{exposure_s:g}' for exposure_s in self.exposures_s)} s)"
         if self.gain != wanted.gain:
             return f"another gain ({self.gain:g})"
+        if self.dataset is None and (self.scenes, self.orientation) != (wanted.scenes, wanted.orientation):
+            return f"--frames {self.scenes} {self.orientation}"
         if self.scenes != wanted.scenes:
             return f"another number of scenes ({self.scenes} of {self.dataset}, not {wanted.scenes})"
         if self.fingerprint != wanted.fingerprint:

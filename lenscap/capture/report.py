@@ -13,6 +13,7 @@ from lenscap.capture.chart import RowAxis, Series, chart
 from lenscap.capture.faults import cause
 from lenscap.capture.file import Capture
 from lenscap.capture.reference import Pose
+from lenscap.capture.words import counted
 from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture, viewing_white
 from lenscap.imaging.sheet import mark_simulated
@@ -37,11 +38,13 @@ def _clock(unix_s: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
 def _summary(capture: Capture) -> str:
     plan, rows = capture.plan, capture.rows
     if capture.complete:
-        state = f'<p id="state" class="good">Complete: all {plan.frames} frames are stored and checked.</p>'
+        checked = " and checked" * capture.from_screen
+        state = f'<p id="state" class="good">Complete: all {plan.frames} frames are stored{checked}.</p>'
     else:
+        waiting = f", and {(rows >= capture.checked_rows).sum()} of them await a check" * capture.from_screen
         state = (
-            f'<p id="state" class="warning">Unfinished: {len(rows)} of {plan.frames} frames are stored, and '
-            f"{(rows >= capture.checked_rows).sum()} of them await a check. Run the same command to resume.</p>"
+            f'<p id="state" class="warning">Unfinished: {len(rows)} of {plan.frames} frames are stored{waiting}. '
+            "Run the same command to resume.</p>"
         )
     checks = [check for check in capture.checks if check.pattern == "reference"]
     facts = {
@@ -52,6 +55,9 @@ def _summary(capture: Capture) -> str:
         "Retaken frames": str(len(capture.retakes)),
         "Clipped frames": str(np.count_nonzero(capture.clipped[rows])),
     }
+    if not capture.from_screen:
+        facts["Scenes"] = f"a real scene, {counted(plan.scenes, 'time')} at each exposure"
+        facts["Checks"] = "none, because nothing predicts a real scene"
     if len(rows):
         first_s, last_s = capture.unix_s[rows[[0, -1]]]
         facts["Taken"] = f"{_clock(first_s)} to {_clock(last_s)} {_clock(last_s, '%Z')}"
@@ -87,6 +93,11 @@ def _levels(capture: Capture) -> str:
     ticks = [round(tick) for tick in round_ticks(0, max(count - 1, 5)) if tick < count]
     times = [(row, _clock(capture.unix_s[row], "%H:%M") if capture.unix_s[row] else "") for row in ticks]
     axis = RowAxis(count, times, np.array([retake.row for retake in capture.retakes], int))
+    level = chart(
+        "Mean level above black, DN", axis, [Series("frames", "frames", rows, capture.level_dn[rows])], (0, 1)
+    )
+    if not capture.from_screen:
+        return f'<h2>Levels over time</h2><p class="note">Valid frames, by row and time of day.</p>{level}'
     blacks, references = (
         [check for check in capture.checks if check.pattern == pattern and not check.fault]
         for pattern in ("black", "reference")
@@ -98,7 +109,6 @@ def _levels(capture: Capture) -> str:
     def excess(level_dn: np.ndarray | float, expected_dn: np.ndarray | float) -> np.ndarray:
         return 100 * (level_dn - expected_dn) / np.maximum(expected_dn, _DIM_DN)
 
-    level = [Series("frames", "frames", rows, capture.level_dn[rows])]
     surprise = [
         Series("frames", "frames", rows, excess(capture.level_dn[rows], capture.expected_dn[rows])),
         at_checks("reference pattern", "checks", (float(excess(c.level_dn, c.expected_dn)) for c in references)),
@@ -110,7 +120,7 @@ def _levels(capture: Capture) -> str:
     motion = [at_checks("reference pattern", "checks", (Pose(*c.pose).distance_px(Pose()) for c in references))]
     return (
         '<h2>Levels over time</h2><p class="note">Valid frames and passed checks, by row and time of day.</p>'
-        + chart("Mean level above black, DN", axis, level, (0, 1))
+        + level
         + chart("Level above its prediction, %", axis, surprise, (-5, 5))
         + chart("Background, DN", axis, background, (0, 1))
         + chart("Movement since calibration, scene pixels", axis, motion, (0, 1))
@@ -124,7 +134,7 @@ def _sheet(capture: Capture) -> str:
     wiener = capture.calibration.wiener
     return (
         f'<h2>Contact sheet</h2><p class="note">{len(rows)} of {len(capture.rows)} frames, from first to last: '
-        "the scene as shown, the measurement, and its Wiener reconstruction.</p>"
+        f"{'the scene as shown, ' * capture.from_screen}the measurement and its Wiener reconstruction.</p>"
         f'<div id="sheet">{"".join(_figure(capture, row, wiener) for row in rows.tolist())}</div>'
     )
 
@@ -132,19 +142,20 @@ def _sheet(capture: Capture) -> str:
 def _figure(capture: Capture, row: int, wiener: Wiener) -> str:
     index, exposure_s = capture.step(row)
     try:
-        picture = embedded(_triptych(capture, row, wiener), "Scene, measurement and reconstruction")
+        picture = embedded(_strip(capture, row, wiener), "A frame and its reconstruction")
     except LenscapError:
         picture = '<p class="retaken">Damaged. Run the same command with --verify to take it again.</p>'
     name = escape(capture.scene_names[index])
     return f"<figure>{picture}<figcaption>{name}<small>row {row}, {exposure_s:g} s</small></figcaption></figure>"
 
 
-def _triptych(capture: Capture, row: int, wiener: Wiener) -> np.ndarray:
+def _strip(capture: Capture, row: int, wiener: Wiener) -> np.ndarray:
     def tile(picture: np.ndarray) -> np.ndarray:
-        return np.asarray(ImageOps.pad(Image.fromarray(picture), (_TILE_PX, _TILE_PX), Image.Resampling.LANCZOS))
+        width_px = _TILE_PX if capture.from_screen else _TILE_PX * 3 // 2
+        return np.asarray(ImageOps.pad(Image.fromarray(picture), (width_px, _TILE_PX), Image.Resampling.LANCZOS))
 
-    measurement = capture.calibration.measure(capture.frame(row))
-    solved = capture.calibration.screen.view.extract(wiener.solve(measurement))
-    taken = [tile(to_picture(image)) for image in (measurement.image / viewing_white(measurement.image), solved)]
-    shown = tile(capture.scene(capture.step(row).scene).image)
-    return np.hstack([shown, *(map(mark_simulated, taken) if capture.simulated else taken)])
+    measurement = capture.measure(capture.frame(row))
+    fog, solved = measurement.image, capture.view.extract(wiener.solve(measurement))
+    taken = [tile(to_picture(image)) for image in (fog / viewing_white(fog), solved / capture.view.white(solved))]
+    shown = [tile(capture.picture(capture.step(row).scene))] if capture.from_screen else []
+    return np.hstack([*shown, *(map(mark_simulated, taken) if capture.simulated else taken)])

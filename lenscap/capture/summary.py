@@ -20,6 +20,7 @@ def summarise(capture: Capture) -> dict[str, Any]:
         "black_level": sensor.black_level,
         "dataset": plan.dataset,
         "scenes": plan.scenes,
+        "orientation": plan.orientation and plan.orientation.model_dump(),
         "targets": capture.has_targets,
         "masks": capture.has_masks,
         "exposures_s": list(plan.exposures_s),

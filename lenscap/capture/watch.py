@@ -60,7 +60,7 @@ class Verdict:
 
 class Watch:
     def __init__(self, calibration: Calibration) -> None:
-        self._sensor, self._hot_pixels = calibration.sensor, calibration.dark.hot_pixels
+        self._calibration, self._sensor = calibration, calibration.sensor
         self.predictor = Predictor(calibration)
         self.reference = Reference(self.predictor)
         self.first_pose: Pose | None = None
@@ -96,7 +96,7 @@ class Watch:
         slack, weight = self._slack_dn(frame, high), high + 0.25 * high.max() + 1e-6
         over, under = float(((light - high - slack) / weight).max()), float(((low - light - slack) / weight).max())
 
-        clipped, fault = self._clipped(frame), None
+        clipped, fault = _clipped(self._calibration, frame), None
         if max(over, under) > self.tolerance:
             fault = Fault.STRAY_LIGHT if under <= 0 and (light - high).min() > 0 else Fault.MISMATCH
             fault = Fault.NO_PICTURE if light.mean() < 0.1 * low.mean() else fault
@@ -124,7 +124,8 @@ class Watch:
             self.first_pose, self._brightness = self.first_pose or pose, pose.brightness
 
         def reading(frame: Frame, signal: np.ndarray, rate: np.ndarray) -> Reading:
-            return Reading(frame, float(signal.mean()), float(rate.mean()) * _scale(frame), self._clipped(frame), fault)
+            expected_dn = float(rate.mean()) * _scale(frame)
+            return Reading(frame, float(signal.mean()), expected_dn, _clipped(self._calibration, frame), fault)
 
         background = predictor.background
         return Verdict(
@@ -139,11 +140,18 @@ class Watch:
         drift = _OF_WHITE * self.predictor.white.max() + _OF_BACKGROUND * np.abs(self._background)
         return _SIGMAS * noise_dn + drift * scale + _OF_RANGE * range_dn(self._sensor) * gain
 
-    def _clipped(self, frame: Frame) -> float:
-        top = int(self._sensor.black_level + CLIPPED * range_dn(self._sensor))
-        hot = frame.raw[self._hot_pixels[:, 0], self._hot_pixels[:, 1]]
-        share = (np.count_nonzero(frame.raw >= top) - np.count_nonzero(hot >= top)) / frame.raw.size
-        return float(share) if share > _CLIPPED_SHARE else 0.0
+
+def read_levels(calibration: Calibration, frame: Frame) -> Reading:
+    """For a frame that nothing predicts."""
+    level_dn = calibration.dark.signal(frame.raw, calibration.sensor).mean(dtype=np.float64)
+    return Reading(frame, float(level_dn), np.nan, _clipped(calibration, frame))
+
+
+def _clipped(calibration: Calibration, frame: Frame) -> float:
+    top = int(calibration.sensor.black_level + CLIPPED * range_dn(calibration.sensor))
+    hot = frame.raw[tuple(calibration.dark.hot_pixels.T)]
+    share = (np.count_nonzero(frame.raw >= top) - np.count_nonzero(hot >= top)) / frame.raw.size
+    return float(share) if share > _CLIPPED_SHARE else 0.0
 
 
 def _compare(pose: Pose, earlier: Pose, limits: _Limits, noise_px: float) -> Fault | None:

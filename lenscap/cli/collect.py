@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -26,12 +26,26 @@ if TYPE_CHECKING:
     from lenscap.capture.file import Capture
     from lenscap.capture.runner import Observer
 
+MAX_FRAMES = 1_000_000
 _LOG_EVERY_S = 30
+
+TurnOption = Annotated[
+    int | None, typer.Option(metavar="DEGREES", help="Turn the whole field clockwise: 0, 90, 180 (the usual) or 270.")
+]
+MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap its left and right, before the turn.")]
 
 
 def collect(
-    dataset: Annotated[str, typer.Option(metavar="NAME|DIR|ZIP", help="samples, a name such as LOLv2, or a path.")],
     exposure: Annotated[str, typer.Option(metavar="E", help="Seconds: 0.5, 500ms, 0.3,0.5,0.7 or 0.3:0.7:0.1.")],
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR|ZIP", help="samples, a name such as LOLv2, or a path.")
+    ] = None,
+    frames: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="With no dataset: record what the camera sees, N times at each exposure."
+        ),
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Take only the first N scenes.")] = None,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Else named after dataset and exposure.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the plan, and print its time and size.")] = False,
@@ -43,29 +57,54 @@ def collect(
     allow_clipping: Annotated[bool, typer.Option("--allow-clipping", help="Keep frames that clip.")] = False,
     allow_flicker: Annotated[bool, typer.Option("--allow-flicker", help="Keep frames that flicker bands.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Retake stored frames that fail their checksum.")] = False,
+    turn: TurnOption = None,
+    mirror: MirrorOption = False,
     calibration: CalibrationOption = DEFAULT_CALIBRATION,
     rig: RigOption = None,
 ) -> None:
-    """Show each scene and store the sensor's raw frames. The same command resumes an interrupted run."""
+    """Store raw frames of a dataset on the screen, or of a real scene. The same command resumes an interrupted run."""
     from lenscap.calibration.file import load_calibration
     from lenscap.capture import collect as collecting
-    from lenscap.capture.datasets import open_dataset
+    from lenscap.capture.datasets import Dataset, open_dataset
     from lenscap.capture.exposures import parse_exposures
     from lenscap.capture.file import open_capture
+    from lenscap.capture.real_scenes import choose_orientation
 
     exposures_s = parse_exposures(exposure)
+    if (dataset is None) == (frames is None):
+        raise LenscapError("Give either --dataset, to show its pictures, or --frames N, to record a real scene.")
+    for_datasets = {"--limit": limit, "--data-root": data_root, "--subset": subset, "--split": split, "--show": show}
+    if frames and (given := [name for name, value in for_datasets.items() if value is not None]):
+        raise LenscapError(f"{given[0]} chooses from a dataset, and --frames records a real scene. Leave it out.")
+    if frames and frames * len(exposures_s) > MAX_FRAMES:
+        raise LenscapError(f"One file records at most {MAX_FRAMES:,} frames. Give fewer --frames or exposures.")
+    if not frames and (turn is not None or mirror):
+        raise LenscapError("A dataset's results are upright by the calibration. Leave out --turn and --mirror.")
     if not 1 <= gain <= 256:
         raise LenscapError(f"--gain {gain:g} is no analogue gain. Give 1 or more, up to what the sensor offers.")
     if out is not None and (not out.strip() or out.endswith(("/", os.sep))):  # a Path would lose the slash
         raise LenscapError(f"--out `{out}` names no file. Give one, such as {out.strip()}capture.h5.")
     options = collecting.Options(gain, allow_clipping, verify, allow_flicker)
-    with closing(open_dataset(dataset, data_root, subset, split, show)) as whole:
-        for note in whole.notes:
-            stderr.print(note)
-        scenes = whole.head(limit)
-        choices = (subset, split, show, f"first{limit}" if limit else None, f"gain{gain:g}" if gain != 1 else None)
-        path = Path(out) if out else collecting.default_path(scenes.name, exposures_s, *choices)
-        calibrated = load_calibration(calibration)
+    choices = (subset, split, show, f"first{limit}" if limit else None, f"gain{gain:g}" if gain != 1 else None)
+    scenes: Dataset | collecting.RealScene
+    with ExitStack() as stack:
+        if frames:
+            calibrated = load_calibration(calibration)
+            scenes = collecting.RealScene(frames, choose_orientation(calibrated, turn, mirror))
+            first = collecting.default_path(f"frames{frames}", exposures_s, *choices)
+            path = Path(out) if out else collecting.next_recording(first, resume_complete=verify)
+        else:
+            assert dataset is not None
+            whole = stack.enter_context(closing(open_dataset(dataset, data_root, subset, split, show)))
+            for note in whole.notes:
+                stderr.print(note)
+            scenes, calibrated = whole.head(limit), load_calibration(calibration)
+            if not calibrated.measured_screen:
+                raise LenscapError(
+                    f"--dataset needs a screen, and {calibration} was made without one. Run `lenscap calibrate-psf` "
+                    "without --no-display or --from-psf, or record a real scene with --frames N."
+                )
+            path = Path(out) if out else collecting.default_path(scenes.name, exposures_s, *choices)
         terminal = _Terminal()
         if dry_run:
             with terminal.observing() as observer:
@@ -73,7 +112,7 @@ def collect(
                 collecting.preview(calibrated, scenes, exposures_s, path, options, observer)
             return
         try:
-            with opened_rig(rig) as opened, terminal.observing() as observer:
+            with opened_rig(rig, display=not frames) as opened, terminal.observing() as observer:
                 collecting.collect(opened, calibrated, scenes, exposures_s, path, options, observer)
         except KeyboardInterrupt:
             if not terminal.capturing:  # the file may yet have been refused, so it is not ours to report on
@@ -177,4 +216,4 @@ class _Terminal:
         if not self.capturing or (self._observer.stop.is_set() and number == signal.SIGINT):
             raise KeyboardInterrupt
         self._observer.stop.set()
-        self._bar.update(self._task, description="Stopping after a last check; Ctrl-C again stops now")
+        self._bar.update(self._task, description="Stopping safely; Ctrl-C again stops now")

@@ -34,6 +34,11 @@ def evaluate(
     if sheet.exists() and _SHEET_TITLE.encode() not in sheet.read_bytes():
         raise LenscapError(f"{sheet} exists and is not an earlier contact sheet. Name another with --sheet.")
     with open_capture(file) as capture, progress_bar() as progress:
+        if not capture.from_screen:
+            raise LenscapError(
+                f"{file} holds a real scene, so there is no picture to score against. "
+                "To look at its reconstructions, run `lenscap infer files`."
+            )
         track = partial(progress.track, description="Scoring")
         scores, picture = evaluation.evaluate(capture, model or ["wiener", "unet"], track)
     if as_json:

@@ -25,14 +25,15 @@ def valid_rows(capture: Capture) -> list[int]:
 
 def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, track: Track = iter) -> int:
     """Write one result for each valid row, named by its number, and return how many."""
-    calibration, rows = capture.calibration, valid_rows(capture)
-    reconstruct = load_method(model, calibration.wiener, calibration.view)
+    rows = valid_rows(capture)
+    reconstruct = load_method(model, capture.calibration.wiener, capture.view)
     with closing(ResultFolder(out, suffix, {f"{row:05d}": capture.path for row in rows})) as folder:
         for row in track(rows):
+            image = reconstruct(capture.measure(capture.frame(row)))
             folder.write(
                 f"{row:05d}",
-                reconstruct(calibration.measure(capture.frame(row))),
-                white=1,
+                image,
+                white=capture.view.white(image),
                 simulated=capture.simulated,
                 model=model,
                 scene=capture.scene_names[capture.scene_index[row]],

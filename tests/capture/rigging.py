@@ -1,5 +1,6 @@
 """Small captures on the simulator, for tests and benchmarks."""
 
+from dataclasses import replace
 from functools import cache
 from unittest import mock
 
@@ -15,18 +16,44 @@ from lenscap.capture.file import open_capture
 from lenscap.capture.runner import Observer
 from lenscap.capture.samples import SAMPLE_NAMES, load_sample
 from lenscap.rig.frame import NS
-from lenscap.rig.settings import RigSettings
+from lenscap.rig.settings import DisplaySettings, RigSettings
 from lenscap.rig.sim.devices import Simulator
 from lenscap.rig.sim.optics import Optics
 from tests import support
 
 _optics = cache(Optics)
+QUARTERS = "RGBW"
 
 
 def small_simulator(**sim):
     """The optics never change and take most of a short run's time to build, so like simulators share them."""
     with mock.patch("lenscap.rig.sim.bench.Optics", _optics):
         return support.small_simulator(**sim)
+
+
+def standing(**sim):
+    """The small rig with no monitor."""
+    settings = support.small_settings(**sim).model_copy(update={"display": DisplaySettings(driver="none")})
+    with mock.patch("lenscap.rig.sim.bench.Optics", _optics):
+        return Simulator(settings)
+
+
+def screenless(calibration, gain_known=True):
+    return replace(calibration, measured_screen=None, settle_s=0, transfer=calibration.transfer if gain_known else None)
+
+
+def write_quarters(path):
+    """Red, green, blue and white, row by row."""
+    colours = np.array([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 255)]], np.uint8)
+    Image.fromarray(np.kron(colours, np.ones((32, 32, 1), np.uint8))).save(path)
+
+
+def quarters_seen(picture):
+    """Their initials in a picture of the whole field."""
+    (row, column), step = np.array(picture.shape[:2]) // 2, min(picture.shape[:2]) // 7
+    places = [(row + down, column + across) for down in (-step, step) for across in (-step, step)]
+    colours = [picture[y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1)) for y, x in places]
+    return "".join("W" if colour.min() > 0.8 * colour.max() else "RGB"[colour.argmax()] for colour in colours)
 
 
 def reference_simulator(noise_seed=1):

@@ -86,6 +86,17 @@ def test_a_complete_file_is_not_touched(out, calibration, scenes):
     assert out.read_bytes() == content
 
 
+def test_a_plan_that_flicker_would_band_is_refused_unless_it_is_allowed(out, calibration, scenes):
+    flickering = replace(calibration, measured_screen=replace(calibration.screen, flicker_s=0.001))
+    with pytest.raises(LenscapError, match=r"bands of up to 2\.0% at 0\.05 s.* above 0\.202 s.*--allow-flicker"):
+        run(small_simulator(), flickering, scenes, [0.5, 0.05], out)
+    assert not out.exists()
+    run(small_simulator(), flickering, scenes, [0.202], out.with_name("advised.h5"))
+    run(small_simulator(), flickering, scenes, [0.05], out, Options(allow_flicker=True))
+    with open_capture(out) as capture:
+        assert capture.complete
+
+
 def test_a_plan_that_will_not_fit_is_refused(out, calibration, scenes, monkeypatch):
     usage = shutil.disk_usage(scenes)._replace(free=10_000_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)

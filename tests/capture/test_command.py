@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import resource
 import signal
 import subprocess
@@ -145,6 +146,18 @@ def test_the_report_never_replaces_another_page(bench):
     result = lenscap(*SHORT, cwd=bench)
     assert result.returncode == 0 and "6 simulated frames" in result.stdout
     assert (bench / "run.html").read_text() == "my notes" and "no report was written" in result.stderr
+
+
+def test_a_screen_twenty_times_the_reference_calibrates_and_its_plans_get_advice(tmp_path):
+    write_small_rig(tmp_path / "rig.toml", white_e_per_s=10_000)
+    assert lenscap("calibrate-psf", cwd=tmp_path).returncode == 0
+    command = ("collect", "--dataset", "samples", "--limit", 2, "--exposure")
+    refused = lenscap(*command, 0.7, cwd=tmp_path)
+    assert refused.returncode == 1 and not list(tmp_path.glob("samples*"))
+    longest_s, dimmed = map(float, re.search(r"under (\S+) s, or dim the screen to (\S+) %", refused.stderr).groups())
+    filling_s = (1023 - 64) / 0.23 / 10_000
+    assert 0.8 * filling_s < longest_s < filling_s and dimmed / 100 == pytest.approx(longest_s / 0.7, abs=0.01)
+    assert lenscap(*command, 0.1, cwd=tmp_path).returncode == 0
 
 
 def test_a_dry_run_needs_no_rig_and_writes_nothing(bench):

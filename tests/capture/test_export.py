@@ -15,7 +15,6 @@ from lenscap.capture.datasets import open_dataset
 from lenscap.capture.export import choose_rows, export_capture
 from lenscap.capture.file import open_capture
 from lenscap.errors import LenscapError
-from lenscap.imaging.colour import srgb_to_linear
 from tests.capture.rigging import plant, run, write_scenes
 from tests.support import lenscap, small_simulator
 
@@ -80,7 +79,7 @@ def test_the_linear_export_is_its_scene_convolved_with_its_psf(pairs, tmp_path):
     for line in index(tmp_path):
         measured = np.load(tmp_path / line["measurement"])
         assert (measured.dtype, measured.shape) == (np.float32, psf.shape)
-        linear = srgb_to_linear(np.asarray(Image.open(tmp_path / line["shown"])) / 255)
+        linear = np.load(tmp_path / "response.npy")[np.asarray(Image.open(tmp_path / line["shown"])), [0, 1, 2]]
         seen = linear * np.load(tmp_path / "shading.npy")[..., None] @ np.transpose(metadata["colour"])
         placed = cv2.warpPerspective(seen, np.array(metadata["homography"]), psf.shape[1::-1])
         spectrum = np.fft.fft2(placed, axes=(0, 1)) * np.fft.fft2(np.fft.ifftshift(psf, axes=(0, 1)), axes=(0, 1))
