@@ -7,8 +7,11 @@ from typing import Annotated
 
 import typer
 
+from lenscap.cli.collect import MirrorOption, TurnOption
 from lenscap.cli.common import DEFAULT_CALIBRATION, MODEL_HELP, CalibrationOption, RigOption, opened_rig, stderr, stdout
 from lenscap.errors import LenscapError
+
+_FIRST_AUTO_S = 0.05
 
 
 def live(
@@ -18,7 +21,7 @@ def live(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="The address to listen on. Beyond this machine, it takes a token.")
     ] = "127.0.0.1",
-    exposure: Annotated[str, typer.Option(metavar="E", help="Seconds, such as 0.5 or 500ms.")] = "0.5",
+    exposure: Annotated[str, typer.Option(metavar="E", help="Seconds, such as 0.5 or 500ms, or auto.")] = "0.5",
     dataset: Annotated[
         str | None, typer.Option(metavar="NAME|DIR|ZIP", help="The pictures for the screen. Else the samples.")
     ] = None,
@@ -26,6 +29,8 @@ def live(
     subset: Annotated[str | None, typer.Option(help="The part of the dataset, such as synthetic or real.")] = None,
     black: Annotated[bool, typer.Option("--black", help="Leave the screen black.")] = False,
     snapshots: Annotated[Path, typer.Option(metavar="DIR", help="Where the page saves snapshots.")] = Path("snapshots"),
+    turn: TurnOption = None,
+    mirror: MirrorOption = False,
     calibration: CalibrationOption = DEFAULT_CALIBRATION,
     rig: RigOption = None,
 ) -> None:
@@ -33,6 +38,7 @@ def live(
     from lenscap.calibration.file import load_calibration
     from lenscap.capture.datasets import open_dataset
     from lenscap.capture.exposures import parse_exposure
+    from lenscap.capture.real_scenes import choose_orientation
     from lenscap.inference.live.access import listen, parse_address, token_for
     from lenscap.inference.live.models import Models
     from lenscap.inference.live.server import LiveServer
@@ -41,7 +47,8 @@ def live(
     from lenscap.inference.methods import DEFAULT_METHOD
     from lenscap.rig.local import check_exposure
 
-    exposure_s, address = parse_exposure(exposure), parse_address(host)
+    automatic = exposure.strip().lower() == "auto"
+    exposure_s, address = _FIRST_AUTO_S if automatic else parse_exposure(exposure), parse_address(host)
     if black and (dataset or subset):
         raise LenscapError("--black leaves the screen empty, and --dataset puts pictures on it. Give one of them.")
     if any(path.exists() and not path.is_dir() for path in (snapshots, *snapshots.parents)):
@@ -53,16 +60,25 @@ def live(
         listener = opened.enter_context(listen(address, port))
         calibrated = load_calibration(calibration)
         check_exposure(exposure_s, calibrated.sensor)
+        orientation, has_screen = choose_orientation(calibrated, turn, mirror), bool(calibrated.measured_screen)
+        if (dataset or subset) and not has_screen:
+            raise LenscapError(
+                f"--dataset needs a screen, and {calibration} was made without one. Leave it out to see a real scene, "
+                "or run `lenscap calibrate-psf` without --no-display or --from-psf."
+            )
         models = Models(model or DEFAULT_METHOD, calibrated)
-        scenes = None if black else opened.enter_context(closing(open_dataset(dataset or "samples", data_root, subset)))
+        scenes = None
+        if has_screen and not black:
+            scenes = opened.enter_context(closing(open_dataset(dataset or "samples", data_root, subset)))
         for note in scenes.notes if scenes else ():
             stderr.print(note)
         slides = SlideShow(scenes)
 
-        camera = opened.enter_context(opened_rig(rig, watched=True))
+        camera = opened.enter_context(opened_rig(rig, watched=True, display=has_screen))
         if camera.settings.display.driver == "none" and not dataset:  # the camera looks at the world
             slides = SlideShow(None)
-        stream = LiveStream(camera, calibrated, models, slides, exposure_s)
+        stream = LiveStream(camera, calibrated, models, slides, exposure_s, orientation)
+        stream.automatic = automatic
         token = token_for(address)
         server = opened.enter_context(LiveServer(stream, listener, snapshots, token))
         try:

@@ -7,6 +7,7 @@ import numpy as np
 from lenscap.calibration.record import Calibration
 from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.view import View
 from lenscap.inference.methods import METHODS, Reconstructor, load_method
 
 
@@ -19,7 +20,7 @@ class Models:
         self.names = tuple(dict.fromkeys((*METHODS, first)))
         self.running = self.wanted = first
         self.problem = ""  # why the last choice did not take over
-        self._calibration = calibration
+        self._wiener, self._view = calibration.wiener, calibration.view
         self._reconstruct = self._load(first)
         self._choosing = threading.Lock()
 
@@ -32,8 +33,11 @@ class Models:
         with self._choosing:
             self.wanted, self.problem = name, ""
 
-    def reconstruct(self, measurement: Measurement) -> np.ndarray:
+    def reconstruct(self, measurement: Measurement, view: View) -> np.ndarray:
         """The linear scene, by the model that `running` names afterwards."""
+        if view is not self._view:
+            self._view = view
+            self._reconstruct = self._load(self.running)
         name = self.wanted
         if name != self.running:
             try:
@@ -50,4 +54,4 @@ class Models:
         return self._reconstruct(measurement)
 
     def _load(self, name: str) -> Reconstructor:
-        return load_method(name, self._calibration.wiener, self._calibration.view)
+        return load_method(name, self._wiener, self._view)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from lenscap.calibration.exposure import CLIPPED
+from lenscap.imaging.colour import to_picture
 from lenscap.imaging.files import encode_picture
 from lenscap.imaging.sheet import mark_simulated
 from lenscap.inference.live.levels import clipping_dn, measure_levels, preview
@@ -23,6 +24,11 @@ def settings_panel(stream: LiveStream) -> Panel:
         "shares_clock": stream.shares_clock,
         "exposure_s": stream.exposure_s,
         "exposure_range_s": [sensor.min_exposure_s, sensor.max_exposure_s],
+        "automatic": stream.automatic,
+        "has_screen": bool(stream.calibration.measured_screen),
+        **stream.adjustments.describe(),
+        "taking_background": stream.taking_background,
+        "background_problem": stream.background_problem,
         "models": stream.models.names,
         "model": stream.models.wanted,
         "model_problem": stream.models.problem,
@@ -57,6 +63,8 @@ def raw_panel(stream: LiveStream, captured: Captured) -> Panel:
 def result_panel(stream: LiveStream, result: Result) -> Panel:
     slide = result.captured.slide
     label = slide and f"{slide.index + 1}/{stream.slides.count} · {slide.name}"
+    scored = not result.adjustments.full_field
+    target = to_picture(stream.calibration.screen.emitted(slide.picture)) if slide and scored else None
     return {
         "frame": result.captured.number,
         "skipped": result.captured.number - result.number,
@@ -66,7 +74,9 @@ def result_panel(stream: LiveStream, result: Result) -> Panel:
         "inference_s": result.inference_s,
         "rate_hz": result.rate_hz,
         "slide": slide and {"label": label, "picture": _data_url(slide.picture, "jpeg")},
-        "psnr_db": slide and cv2.PSNR(result.picture, slide.picture),
+        "psnr_db": None if target is None else cv2.PSNR(result.picture, target),
+        "electrons": stream.calibration.electrons(result.captured.frame),
+        **result.adjustments.describe(),
     }
 
 

@@ -1,5 +1,6 @@
 """Saving one moment of the live view: the picture, and its raw frame as a capture file of one row."""
 
+import io
 import json
 import shutil
 from contextlib import closing, suppress
@@ -13,13 +14,12 @@ import numpy as np
 from lenscap.capture.datasets.dataset import Dataset, Entry
 from lenscap.capture.layout import create_capture
 from lenscap.capture.plan import Plan, Step
-from lenscap.capture.watch import Watch
+from lenscap.capture.watch import Watch, read_levels
 from lenscap.capture.writer import CaptureWriter
 from lenscap.errors import LenscapError
 from lenscap.imaging.files import encode_picture
-from lenscap.imaging.pictures import SCENE_SHAPE
 from lenscap.imaging.sheet import mark_simulated
-from lenscap.inference.live.stream import Captured, LiveStream, Result
+from lenscap.inference.live.stream import LiveStream, Result
 from lenscap.storage.atomic import write_bytes
 from lenscap.storage.journal import claim
 
@@ -44,7 +44,7 @@ def save_snapshot(root: Path, stream: LiveStream, result: Result) -> Path:
     try:
         folder = _new_folder(root, f"{now:%Y-%m-%d_%H-%M-%S}")
         try:
-            _write_frame(folder / "frame.h5", stream, result.captured)
+            _write_frame(folder / "frame.h5", stream, result)
             _write_picture(folder, stream, result, now)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
@@ -69,15 +69,19 @@ def _new_folder(root: Path, name: str) -> Path:
             return folder
 
 
-def _write_frame(path: Path, stream: LiveStream, captured: Captured) -> None:
+def _write_frame(path: Path, stream: LiveStream, result: Result) -> None:
+    captured, exposures_s = result.captured, (result.captured.asked_s,)
     slide, frame, calibration = captured.slide, captured.frame, stream.calibration
-    picture = slide.picture if slide else np.zeros((*SCENE_SHAPE, 3), np.uint8)
-    source = _OnePicture(picture)
-    scenes = Dataset("snapshot", source, [Entry(slide.name if slide else "black screen", source.paths[0])])
-    plan = Plan(dataset=scenes.name, fingerprint=scenes.check(), scenes=1, exposures_s=(captured.asked_s,))
+    if slide:
+        source = _OnePicture(slide.picture)
+        scenes = Dataset("snapshot", source, [Entry(slide.name, source.paths[0])])
+        plan = Plan(dataset=scenes.name, fingerprint=scenes.check(), scenes=1, exposures_s=exposures_s)
+        # What stands before the camera need not be the screen's picture, so a mismatch is no fault here.
+        reading = replace(Watch(calibration).judge_frame(frame, slide.picture), fault=None)
+    else:
+        scenes, reading = None, read_levels(calibration, frame)
+        plan = Plan(dataset=None, scenes=1, exposures_s=exposures_s, orientation=result.adjustments.orientation)
     create_capture(path, plan, scenes, calibration, stream.rig.settings)
-    # What stands before the camera need not be the screen's picture, so a mismatch is no fault here.
-    reading = replace(Watch(calibration).judge_frame(frame, picture), fault=None)
     journal = claim(path, patience_s=1)
     if journal is None:
         raise LenscapError("another program is writing there")
@@ -97,7 +101,13 @@ def _write_picture(folder: Path, stream: LiveStream, result: Result, now: dateti
         "frame": captured.number,
         "exposure_s": captured.frame.metadata.exposure_s,
         "gain": captured.frame.metadata.gain,
+        "automatic_exposure": captured.automatic,
+        "electrons": stream.calibration.electrons(captured.frame),
         "screen": captured.slide and captured.slide.name,
+        **result.adjustments.describe(),
     }
+    if background := result.adjustments.background:
+        np.save(array := io.BytesIO(), background.light.image)
+        write_bytes(folder / "background.npy", array.getvalue())
     write_bytes(folder / "picture.png", encode_picture(mark_simulated(result.picture) if simulated else result.picture))
     write_bytes(folder / "picture.json", (json.dumps(details, indent=2) + "\n").encode())

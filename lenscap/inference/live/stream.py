@@ -5,13 +5,24 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from lenscap.calibration.record import Calibration
+from lenscap.capture.real_scenes import FullField, Orientation, away_from_screen, choose_orientation
+from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture
+from lenscap.inference.live.adjustments import (
+    BACKGROUND_FRAMES,
+    Adjustments,
+    Backdrop,
+    metered_exposure_s,
+    middle_colour,
+)
 from lenscap.inference.live.models import Models
 from lenscap.inference.live.pace import Pace
 from lenscap.inference.live.slides import Slide, SlideShow
@@ -25,6 +36,7 @@ class Captured:
     number: int  # from 1
     frame: Frame
     asked_s: float  # the exposure before the sensor rounded it
+    automatic: bool  # whether automatic exposure was on
     slide: Slide | None  # what the screen showed for the whole exposure
     origin_ns: int  # where latency counts from, on this machine's clock
     rate_hz: float | None
@@ -35,7 +47,9 @@ class Result:
     number: int  # from 1; it falls behind the frame's number as frames are skipped
     captured: Captured
     model: str
+    adjustments: Adjustments
     picture: np.ndarray  # H × W × 3 uint8 sRGB
+    middle_colour: np.ndarray  # linear, before the white balance
     ready_ns: int
     inference_s: float
     rate_hz: float | None
@@ -59,13 +73,25 @@ class LiveStream:
     """Other threads may read `captured` and `result` and change the settings at any time."""
 
     def __init__(
-        self, rig: Rig, calibration: Calibration, models: Models, slides: SlideShow, exposure_s: float
+        self,
+        rig: Rig,
+        calibration: Calibration,
+        models: Models,
+        slides: SlideShow,
+        exposure_s: float,
+        orientation: Orientation | None = None,
     ) -> None:
         calibration.check_fits(rig)
         self.rig, self.calibration, self.models, self.slides = rig, calibration, models, slides
         # A tethered camera stamps its frames by another machine's clock, which says nothing of their age here.
         self.shares_clock = isinstance(rig, LocalRig)
+        facing_screen = bool(calibration.measured_screen) and rig.settings.display.driver != "none"
+        self._measuring = calibration if facing_screen else away_from_screen(calibration)
+        self._changing = threading.Lock()
         self.set_exposure(exposure_s)
+        self.adjustments = Adjustments(not facing_screen, orientation or choose_orientation(calibration))
+        self.taking_background = False
+        self.background_problem = ""  # why the last one was not kept
         self.captured: Captured | None = None
         self.result: Result | None = None
         self.on_change: Callable[[], None] = lambda: None  # called on the stream's threads; it must not wait
@@ -75,7 +101,20 @@ class LiveStream:
 
     def set_exposure(self, exposure_s: float) -> None:
         check_exposure(exposure_s, self.rig.sensor)
-        self.exposure_s = exposure_s
+        with self._changing:
+            self.exposure_s, self.automatic = exposure_s, False
+
+    def adjust(self, **changes: Any) -> None:
+        with self._changing:
+            self.adjustments = replace(self.adjustments, **changes)
+
+    def take_background(self) -> None:
+        """From the next few frames, with the screen black."""
+        self.taking_background, self.background_problem = True, ""
+
+    def clear_background(self) -> None:
+        self.taking_background, self.background_problem = False, ""
+        self.adjust(background=None)
 
     def run(self, frames: int | None = None) -> None:
         """Stream until `frames` are reconstructed, `stop` is called or a stage fails.
@@ -99,6 +138,9 @@ class LiveStream:
     def _capture(self) -> None:
         rate, pace, number = Rate(), Pace(), 0
         while not self._stopping:
+            if self.taking_background:
+                self._measure_background()
+                continue
             # A rig reads its shots several frames ahead. A new call for each change makes that change act at once.
             exposure_s, slide = self.exposure_s, self.slides.current()
             shot = Shot(exposure_s, slide.picture if slide else None, settle_s=self.calibration.settle_s)
@@ -106,16 +148,43 @@ class LiveStream:
                 for frame in frames:
                     number, now_ns = number + 1, time.monotonic_ns()
                     origin_ns = frame.metadata.end_ns if self.shares_clock else now_ns
-                    self.captured = Captured(number, frame, exposure_s, slide, origin_ns, rate.tick(now_ns))
+                    self.captured = Captured(
+                        number, frame, exposure_s, self.automatic, slide, origin_ns, rate.tick(now_ns)
+                    )
                     self._fresh.set()
+                    if self.automatic:
+                        self._meter(frame, exposure_s)
                     self.on_change()
                     pace.arrived(frame.metadata, now_ns)
                     changed = self.exposure_s != exposure_s or self.slides.current() is not slide
-                    if changed or pace.behind or self._stopping:
+                    if changed or pace.behind or self.taking_background or self._stopping:
                         break
+
+    def _meter(self, frame: Frame, asked_s: float) -> None:
+        exposure_s = metered_exposure_s(frame, asked_s, self.calibration)
+        with self._changing:
+            if self.automatic:  # a person may have set one meanwhile
+                self.exposure_s = exposure_s
+
+    def _measure_background(self) -> None:
+        shot, taken = Shot(self.exposure_s, settle_s=self.calibration.settle_s), []
+        with closing(self.rig.acquire([shot] * BACKGROUND_FRAMES)) as frames:
+            for frame in frames:
+                if self._stopping or not self.taking_background:
+                    return
+                taken.append(frame)
+        try:
+            background = Backdrop.of(taken, self._measuring)
+            if self.taking_background:
+                self.adjust(background=background)
+        except LenscapError as error:
+            self.background_problem = str(error)
+        self.taking_background = False
+        self.on_change()
 
     def _infer(self, frames: int | None) -> None:
         rate, number, done = Rate(), 0, None
+        full_field = cache(partial(FullField, self.calibration))
         try:
             while number != frames:
                 self._fresh.wait()
@@ -125,13 +194,16 @@ class LiveStream:
                     return
                 if captured is None or captured is done:
                     continue
-                start_ns = time.monotonic_ns()
-                scene = self.models.reconstruct(self.calibration.measure(captured.frame))
-                picture = to_picture(scene / self.calibration.view.white(scene))
+                start_ns, adjustments = time.monotonic_ns(), self.adjustments
+                view = full_field(adjustments.orientation) if adjustments.full_field else self.calibration.view
+                scene = self.models.reconstruct(adjustments.subtract(self._measuring.measure(captured.frame)), view)
+                balanced = adjustments.balance(scene)
+                white = 1 if captured.slide else view.white(balanced)  # the screen's, whatever shines beside it
+                picture, colour = to_picture(balanced / white), middle_colour(scene)
                 number, done, now_ns = number + 1, captured, time.monotonic_ns()
-                inference_s = (now_ns - start_ns) / NS
+                inference_s, model = (now_ns - start_ns) / NS, self.models.running
                 self.result = Result(
-                    number, captured, self.models.running, picture, now_ns, inference_s, rate.tick(now_ns)
+                    number, captured, model, adjustments, picture, colour, now_ns, inference_s, rate.tick(now_ns)
                 )
                 self.on_change()
         except Exception as error:

@@ -17,14 +17,15 @@ from pydantic import BaseModel, ValidationError
 
 from lenscap.capture.exposures import parse_exposure
 from lenscap.errors import LenscapError
+from lenscap.inference.live.adjustments import balancing_gains
 from lenscap.inference.live.panels import Panel, raw_panel, result_panel, settings_panel
 from lenscap.inference.live.snapshot import save_snapshot
-from lenscap.inference.live.stream import LiveStream
+from lenscap.inference.live.stream import LiveStream, Result
 from lenscap.rig.frame import NS
 
 
 class Request(BaseModel):
-    do: Literal["shown", "dropped", "exposure", "model", "slides", "snapshot"]
+    do: Literal["shown", "dropped", "exposure", "model", "slides", "snapshot", "view", "background", "balance"]
     value: str = ""
 
 
@@ -106,6 +107,10 @@ class Tab:
     async def _obey(self, request: Request) -> str:
         stream = self._stream
         match request.do, request.value:
+            case "exposure", text if text.strip().lower() == "auto":
+                stream.automatic = True
+            case "exposure", "manual":
+                stream.automatic = False
             case "exposure", text:
                 stream.set_exposure(parse_exposure(text))
             case "model", name:
@@ -114,15 +119,33 @@ class Tab:
                 stream.slides.held = request.value == "hold"
             case "slides", "next" | "previous":
                 stream.slides.step(1 if request.value == "next" else -1)
+            case "view", "full" | "scene" if stream.calibration.measured_screen:
+                stream.adjust(full_field=request.value == "full")
+            case "view", "turn":
+                stream.adjust(orientation=stream.adjustments.orientation.turned())
+            case "view", "mirror":
+                stream.adjust(orientation=stream.adjustments.orientation.flipped())
+            case "background", "take":
+                stream.take_background()
+            case "background", "clear":
+                stream.clear_background()
+            case "balance", "take":
+                stream.adjust(white_balance=balancing_gains(self._shown("balance").middle_colour))
+            case "balance", "clear":
+                stream.adjust(white_balance=None)
             case "snapshot", _:
-                result = self._topics["result"].shown
-                if result is None:
-                    raise LenscapError("There is no picture to save yet. Wait for the first frame.")
+                result = self._shown("save")
                 folder = await asyncio.to_thread(save_snapshot, self._snapshots, stream, result)
                 return f"Saved frame {result.captured.number} in {folder}"
             case _:
                 raise LenscapError("That request is unknown. Reload the page.")
         return ""
+
+    def _shown(self, verb: str) -> Result:
+        result: Result | None = self._topics["result"].shown
+        if result is None:
+            raise LenscapError(f"There is no picture to {verb} yet. Wait for the first frame.")
+        return result
 
     async def _send(self, topic: str, panel: Panel) -> None:
         with suppress(ConnectionError):  # the loop in `serve` ends by itself when the tab has gone

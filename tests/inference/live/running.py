@@ -32,9 +32,9 @@ def wait_until(condition):
 
 
 @contextmanager
-def live_view(calibration, folder, token=None, dataset="samples", exposure_s=0.2, port=0):
+def live_view(calibration, folder, token=None, dataset="samples", exposure_s=0.2, port=0, **sim):
     with ExitStack() as opened:
-        simulator = Simulator(small_settings(), real_time=True)
+        simulator = Simulator(small_settings(**sim), real_time=True)
         slides = SlideShow(dataset and opened.enter_context(closing(open_dataset(str(dataset), None, None))))
         slides.held = True
         rig = opened.enter_context(closing(simulator.rig()))

@@ -82,6 +82,29 @@ def test_a_visit(page, view):
     expect(page.locator("#screen-caption")).to_contain_text("2/")
 
 
+def test_the_pictures_controls(page, view):
+    page.goto(view.url)
+    expect(page.locator("#psnr")).to_have_text(re.compile(r"[\d.]+ dB"))
+    expect(page.locator("#electrons")).to_have_text(re.compile(r"[\d.]+ e⁻"))
+    expect(page.get_by_role("button", name="Turn")).to_be_disabled()
+    page.get_by_role("button", name="Full field").click()
+    expect(page.locator("#psnr")).to_have_text("–")
+    expect(page.locator("#result")).to_have_js_property("naturalWidth", 164)
+    page.get_by_role("button", name="Turn").click()
+    expect(page.locator("#picture-message")).to_have_text("Turned 270°.")
+    expect(page.locator("#result")).to_have_js_property("naturalWidth", 124)
+    for name, word in (("Subtract background", "less background"), ("White balance", "balanced")):
+        page.get_by_role("button", name=name).click()
+        expect(page.locator("#result-caption")).to_contain_text(word)
+        page.get_by_role("button", name=name, pressed=True).click()
+        expect(page.locator("#result-caption")).not_to_contain_text(word)
+    page.keyboard.press("a")
+    expect(page.locator("#exposure")).to_have_value("1 s")
+    page.get_by_label("Halve the exposure").click()
+    expect(page.locator("#auto")).to_have_attribute("aria-pressed", "false")
+    expect(page.locator("#exposure")).to_have_value("500 ms")
+
+
 def test_clipping_is_called_out(page, view):
     expose = view.simulator.bench.expose
     view.simulator.bench.expose = lambda *arguments: 100 * expose(*arguments)

@@ -76,10 +76,10 @@ def test_slides_go_round_and_can_be_held():
 def test_a_model_that_fails_does_not_take_over(calibration, monkeypatch):
     (frame,) = small_simulator().rig().acquire([Shot(0.1)])
     choice, measurement = Models("wiener", calibration), calibration.measure(frame)
-    before = choice.reconstruct(measurement)
+    before = choice.reconstruct(measurement, calibration.view)
     monkeypatch.setattr(models, "load_method", lambda *_: lambda _: 1 / 0)
     choice.choose("admm")
-    np.testing.assert_array_equal(choice.reconstruct(measurement), before)
+    np.testing.assert_array_equal(choice.reconstruct(measurement, calibration.view), before)
     assert choice.running == choice.wanted == "wiener" and "admm failed" in choice.problem
 
 

@@ -77,10 +77,10 @@ def test_a_slow_model_skips_to_the_newest_frame(view, monkeypatch):
     stream, go, waiting = view.stream, threading.Semaphore(0), []
     reconstruct = stream.models.reconstruct
 
-    def slow(measurement):
+    def slow(*arguments):
         waiting.append(stream.captured.number)
         go.acquire()
-        return reconstruct(measurement)
+        return reconstruct(*arguments)
 
     monkeypatch.setattr(stream.models, "reconstruct", slow)
     try:

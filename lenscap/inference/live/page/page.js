@@ -12,7 +12,7 @@ let settings, raw, result;
 let connected = false;
 let quietSince = 0; // ms; since when a frame could have come, and has not
 let farewell = null; // the reason that lenscap gave for ending; empty if all was well
-const refusals = { exposure: "", model: "" };
+const refusals = { exposure: "", model: "", balance: "" };
 
 function say(id, text, problem = false) {
   if ($(id).textContent !== text) $(id).textContent = text;
@@ -27,7 +27,8 @@ function show(id, picture) {
 function showState() {
   if (link.paused || document.hidden) quietSince = performance.now();
   // An old picture must not pass for a live one, as it would while a tether reconnects.
-  const stalled = settings && performance.now() - quietSince > 1000 * (3 + 3 * settings.exposure_s);
+  const frames = settings?.taking_background ? 8 : 3;
+  const stalled = settings && performance.now() - quietSince > 1000 * (3 + frames * settings.exposure_s);
   const state = !connected ? "Stopped" : link.paused ? "Paused" : stalled ? "Waiting for the camera" : "Live";
   document.body.dataset.state = state;
   say("state", state);
@@ -45,6 +46,18 @@ function showProgress() {
   const problem = refusals.model || settings.model_problem;
   const loading = result && !link.paused && result.model !== settings.model;
   say("model-message", problem || (loading ? `Waiting for ${settings.model}…` : ""), Boolean(problem));
+  const refused = refusals.balance || settings.background_problem;
+  say("picture-message", refused || pictureNote(), Boolean(refused));
+}
+
+function pictureNote() {
+  if (settings.taking_background) return "Taking the background…";
+  const { orientation, background, white_balance } = settings;
+  return [
+    orientation && `Turned ${orientation.turn_deg}°${orientation.mirrored ? ", mirrored" : ""}.`,
+    background && `Background taken at ${duration(background.exposure_s)}.`,
+    white_balance && `Red ×${rounded(white_balance[0], 3)}, blue ×${rounded(white_balance[2], 3)}.`,
+  ].filter(Boolean).join(" ");
 }
 
 function showExposure() {
@@ -87,11 +100,21 @@ const link = new Link({
     say("sensor", panel.sensor);
     $("simulated").hidden = !panel.simulated;
     $("screen-figure").hidden = $("psnr-reading").hidden = !panel.slides;
-    $("hold").setAttribute("aria-pressed", panel.held);
+    const pressed = {
+      hold: panel.held,
+      auto: panel.automatic,
+      full: panel.full_field,
+      background: panel.background || panel.taking_background,
+      balance: panel.white_balance,
+    };
+    for (const [id, on] of Object.entries(pressed)) $(id).setAttribute("aria-pressed", Boolean(on));
+    $("full").hidden = !panel.has_screen;
+    $("turn").disabled = $("mirror").disabled = !panel.full_field;
     say("latency-note", panel.shares_clock ? "readout to page" : "arrival to page, without the tether");
     if (String(before?.models) !== String(panel.models)) $("models").replaceChildren(...panel.models.map(modelButton));
     for (const button of $("models").children) button.setAttribute("aria-pressed", button.value === panel.model);
-    if (before?.exposure_s !== panel.exposure_s) showExposure();
+    const typing = before && panel.automatic && document.activeElement === $("exposure");
+    if (before?.exposure_s !== panel.exposure_s && !typing) showExposure();
     showProgress();
   },
 
@@ -113,7 +136,12 @@ const link = new Link({
   result(panel) {
     result = panel;
     show("result", panel.picture);
-    say("result-caption", `#${panel.frame} · ${duration(panel.exposure_s)} · ${panel.model}`);
+    $("result").closest("figure").classList.toggle("full", panel.full_field);
+    const applied = [panel.background && "less background", panel.white_balance && "balanced"].filter(Boolean);
+    say("result-caption", [`#${panel.frame}`, duration(panel.exposure_s), panel.model, ...applied].join(" · "));
+    say("psnr", panel.psnr_db === null ? "–" : `${panel.psnr_db.toFixed(1)} dB`);
+    say("electrons", panel.electrons === null ? "–" : `${rounded(panel.electrons, 3)} e⁻`);
+    say("electrons-note", panel.electrons === null ? "the gain is not measured" : "per photosite");
     say("rate", rate(panel.rate_hz));
     say("inference", duration(panel.inference_s, 2));
     say("inference-note", `${panel.skipped} of ${panel.frame} skipped`);
@@ -121,7 +149,6 @@ const link = new Link({
       show("screen", panel.slide.picture);
       say("screen-caption", panel.slide.label);
       $("screen-caption").title = panel.slide.label;
-      say("psnr", `${panel.psnr_db.toFixed(1)} dB`);
     }
     showProgress();
   },
@@ -131,6 +158,7 @@ const link = new Link({
   },
 
   reply({ to, ok, text }) {
+    refusals.balance = "";
     if (to in refusals) {
       refusals[to] = text;
       showProgress();
@@ -156,6 +184,12 @@ $("exposure-form").onsubmit = (event) => {
 };
 $("halve").onclick = () => scaleExposure(0.5);
 $("double").onclick = () => scaleExposure(2);
+$("auto").onclick = () => link.send("exposure", settings.automatic ? "manual" : "auto");
+$("full").onclick = () => link.send("view", settings.full_field ? "scene" : "full");
+$("turn").onclick = () => link.send("view", "turn");
+$("mirror").onclick = () => link.send("view", "mirror");
+$("background").onclick = () => link.send("background", settings.background || settings.taking_background ? "clear" : "take");
+$("balance").onclick = () => link.send("balance", settings.white_balance ? "clear" : "take");
 $("previous").onclick = () => link.send("slides", "previous");
 $("next").onclick = () => link.send("slides", "next");
 $("hold").onclick = () => link.send("slides", settings.held ? "play" : "hold");
@@ -169,11 +203,14 @@ $("snapshot").onclick = () => {
   link.send("snapshot");
 };
 
-const KEYS = { s: "snapshot", p: "pause", h: "hold", "-": "halve", "+": "double", arrowleft: "previous", arrowright: "next" };
+const KEYS = {
+  s: "snapshot", p: "pause", h: "hold", "-": "halve", "+": "double", arrowleft: "previous", arrowright: "next",
+  a: "auto", f: "full", t: "turn", m: "mirror", b: "background", w: "balance",
+};
 document.addEventListener("keydown", (event) => {
   const button = $(KEYS[event.key.toLowerCase()]);
   const meantElsewhere = event.target === $("exposure") || event.ctrlKey || event.metaKey || event.altKey;
-  if (button && connected && !meantElsewhere && !event.repeat) button.click();
+  if (button && !button.hidden && connected && !meantElsewhere && !event.repeat) button.click();
 });
 setInterval(() => connected && showState(), 1000);
 addEventListener("resize", () => raw && drawHistogram($("histogram"), raw));
