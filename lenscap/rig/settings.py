@@ -13,12 +13,16 @@ from lenscap.errors import LenscapError
 from lenscap.rig.section import Section
 from lenscap.rig.sim.settings import SimSettings
 
+_MAX_CHARACTERS = 64 * 1024
+_MAX_SCREEN_PX = 16384
+
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 _ANY_CASE = BeforeValidator(_lower)
+_Offset = Annotated[int, Field(ge=-_MAX_SCREEN_PX, le=_MAX_SCREEN_PX)]
 
 
 class CameraSettings(Section):
@@ -45,8 +49,8 @@ class CameraSettings(Section):
 class DisplaySettings(Section):
     driver: Annotated[Literal["auto", "wayland", "x11", "kmsdrm", "none"], _ANY_CASE] = "auto"
     output: int = Field(0, ge=0)  # which monitor
-    scene_px: int = Field(384, ge=32)  # the scene's side, in the monitor's pixels
-    offset_px: tuple[int, int] = (0, 0)  # of the scene from the monitor's middle, right and down
+    scene_px: int = Field(384, ge=32, le=_MAX_SCREEN_PX)  # the scene's side, in the monitor's pixels
+    offset_px: tuple[_Offset, _Offset] = (0, 0)  # of the scene from the monitor's middle, right and down
     settle_s: float = Field(0.3, ge=0, le=5)  # generous, for a screen whose latency has not been measured
 
 
@@ -73,24 +77,45 @@ class RigSettings(Section):
 
 def read_settings(path: Path) -> RigSettings:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            content = file.read(_MAX_CHARACTERS + 1)
+        if len(content) > _MAX_CHARACTERS:
+            raise LenscapError(f"{path} is over {_MAX_CHARACTERS // 1024} KB, so it is no rig file. Check the path.")
+        table = tomllib.loads(content)
         return RigSettings.model_validate(table, context={"folder": path.parent})
     except OSError as error:
         raise LenscapError(f"The rig file {path} cannot be read ({error.strerror}). Check the path.") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise LenscapError(f"{path} is not valid UTF-8 TOML: {error}. Correct it, or save it as UTF-8.") from error
+    except UnicodeDecodeError as error:
+        raise LenscapError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise LenscapError(
+            f"{path} is not valid TOML: {error}. Write each setting once, with plain spaces and straight quotes, "
+            'as in `kind = "pi"` or `settle_s = 0.3`.'
+        ) from error
     except ValidationError as error:
         raise LenscapError(f"{path}: " + " ".join(_explain(problem) for problem in error.errors())) from error
 
 
 def _explain(problem: Any) -> str:
-    *tables, key = problem["loc"] or ("the file",)
-    name = ".".join(map(str, (*tables, key)))
-    if problem["type"] != "extra_forbidden":
-        return f"`{name}`: {problem['msg']}."
-    section: Any = RigSettings
-    for table in tables:
-        section = section.model_fields[table].annotation
-    close = difflib.get_close_matches(key.lower(), section.model_fields, n=1)
-    advice = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(section.model_fields)}."
-    return f"`{name}` is not a setting. {advice}"
+    *tables, key = (part for part in problem["loc"] if isinstance(part, str))  # a number is a place in a list
+    name = ".".join((*tables, key))
+    if problem["type"] == "extra_forbidden":
+        return f"`{name}` is not a setting. {_advise(key.lower(), tables[0] if tables else None)}"
+    if problem["type"] == "model_type":
+        return f"`{name}` is a table. Write `[{name}]` on a line of its own, and its settings below."
+    if problem["type"] == "missing" and name == "kind":
+        return '`kind` is missing. Begin the file with `kind = "pi"`, "sim" or "ssh".'
+    return f"`{name}`: {'Too few values' if problem['type'] == 'missing' else problem['msg']}."
+
+
+def _advise(key: str, table: str | None) -> str:
+    """What was meant by a key that its table, or the top of the file, does not have."""
+    keys: dict[str | None, list[str]] = {None: list(RigSettings.model_fields)}
+    for name, field in RigSettings.model_fields.items():
+        if isinstance(field.default, Section):
+            keys[name] = list(type(field.default).model_fields)
+    homes = [name for name in keys if key in keys[name]]
+    if homes and table not in homes:
+        return f"Move it {f'under `[{homes[0]}]`' if homes[0] else 'to the top, above every table'}."
+    close = difflib.get_close_matches(key, keys[table], n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(keys[table])}."
