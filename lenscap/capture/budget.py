@@ -1,5 +1,6 @@
 """The time and the space that a plan needs."""
 
+import io
 import math
 import shutil
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from datetime import timedelta
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 
 from lenscap.calibration.exposure import range_dn
+from lenscap.calibration.file import write_calibration
 from lenscap.calibration.record import Calibration
 from lenscap.capture.datasets import Dataset
 from lenscap.capture.plan import Plan
@@ -52,7 +55,7 @@ def estimate(plan: Plan, dataset: Dataset, calibration: Calibration, watch: Watc
     rate = _USUAL_SCENE * watch.predictor.white + watch.predictor.background
     size_bytes = (frames + check_frames) * _frame_bytes(rate * exposure_s, plan.gain, calibration)
     if stored is None:
-        size_bytes += plan.scenes * SCENE_PX**2 * 3 * (1 + dataset.has_targets) + 2 * calibration.psf.nbytes
+        size_bytes += plan.scenes * SCENE_PX**2 * 3 * (1 + dataset.has_targets) + _calibration_bytes(calibration)
     return Budget(frames, duration_s, round(size_bytes))
 
 
@@ -63,7 +66,13 @@ def estimate_recording(plan: Plan, calibration: Calibration, stored: int | None)
     shares = np.random.default_rng(0).uniform(0.2, 1, (4, 16, 3)).astype(np.float32)
     signal_dn = shares * np.float32(range_dn(sensor) / plan.gain)
     size_bytes = frames * _frame_bytes(signal_dn, plan.gain, calibration)
-    return Budget(frames, duration_s, round(size_bytes + (stored is None) * 2 * calibration.psf.nbytes))
+    return Budget(frames, duration_s, round(size_bytes + (stored is None) * _calibration_bytes(calibration)))
+
+
+def _calibration_bytes(calibration: Calibration) -> int:
+    with h5py.File(copy := io.BytesIO(), "w") as file:
+        write_calibration(file, calibration)
+    return len(copy.getbuffer())
 
 
 def _frame_bytes(signal_dn: np.ndarray, gain: float, calibration: Calibration) -> float:

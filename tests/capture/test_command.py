@@ -118,12 +118,13 @@ def test_closing_the_terminal_ends_the_run_after_a_check(bench):
     assert_stopped_after_a_check(bench)
 
 
-@pytest.mark.parametrize("limit_bytes", [1_500_000, 3_350_000])
-def test_a_disk_that_takes_no_more_is_named_and_the_run_resumes(bench, limit_bytes):
+@pytest.mark.parametrize("room_bytes", [300_000, 2_250_000])
+def test_a_disk_that_takes_no_more_is_named_and_the_run_resumes(bench, room_bytes):
+    limit_bytes = (bench / "calibration.h5").stat().st_size + room_bytes
     with started(bench, SHORT, prepare=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit_bytes,) * 2)) as child:
         _, said = child.communicate()
     assert child.returncode == 1 and "Traceback" not in said and "File too large" in said
-    if limit_bytes < 2_000_000:  # full while the scenes were stored
+    if room_bytes < 1_000_000:  # full while the scenes were stored
         assert sorted(path.name for path in bench.iterdir()) == ["calibration.h5", "rig.toml"]
         return
     frames = plain_frames(bench / "run.h5")
