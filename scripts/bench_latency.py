@@ -53,7 +53,7 @@ def main():
         rig = CountingRig(
             **sensor, latency_s=latency_s, settling_s=settling_s, control_delay_frames=delay, noise_seed=index + 1
         )
-        measured_s = measure_latency(rig, calibration.dark, calibration.screen)
+        measured_s = measure_latency(rig, calibration.dark, calibration.screen, calibration.dn_per_e)
         excess_ms.append(1000 * (measured_s - latency_s - settling_s))
         frames.append(rig.frames)
         print(f"{1000 * latency_s:4.0f} + {1000 * settling_s:2.0f} ms: {excess_ms[-1]:+5.1f} ms, {rig.frames} frames")

@@ -44,8 +44,11 @@ def _sight(grey: np.ndarray, peak: float) -> Sighting:
         return Sighting(pattern, None, "No light. Take the cap off, and point the source at the camera.")
     if peak >= CLIPPED:
         return Sighting(pattern, None, "Too bright. If this stays, dim the source and darken the room.")
-    smooth = cv2.blur(pattern, (max(grey.shape) // 8,) * 2)
-    if smooth.min() > 0.4 * smooth.max():
+    window = (max(grey.shape) // 8,) * 2
+    smooth = cv2.blur(pattern, window)
+    texture = cv2.blur(np.abs(pattern - smooth), window)
+    rim = min(edge.mean() for edge in (texture[0], texture[-1], texture[:, 0], texture[:, -1]))
+    if smooth.min() > 0.4 * smooth.max() or rim > 0.3 * texture.max():
         return Sighting(
             pattern, None, "Light covers the whole sensor, so centre the source by the middle of the screen."
         )

@@ -1,6 +1,7 @@
 """Finding the scene on the working grid: its turn, mirror, scale and keystone."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ _MIN_MATCH = 0.6
 class Alignment:
     homography: np.ndarray  # 3 × 3, from the scene's (x, y, 1) to the grid's
     match: float  # the pattern's correlation with its reconstruction
-    contrast: np.ndarray  # 384 × 384, how strongly the pattern came through about each place
+    hidden: bool  # whether a part of it did not come through
     seen: np.ndarray  # 384 × 384 uint8, its reconstruction, upright and about mid grey
 
 
@@ -32,15 +33,42 @@ def align(signed: np.ndarray) -> Alignment | None:
     The difference has no mean and no background, which would pull the fit towards the brighter side.
     """
     template = np.where(alignment_pattern(), 1, -1).astype(np.float32)
+    if not (outlines := _outlines(signed)):
+        return None
     candidates = [
         cv2.getPerspectiveTransform(CORNERS, np.roll(corners, turn, axis=0))
-        for outline in _outlines(signed)
+        for outline in outlines
         for corners in (outline, outline[::-1])
         for turn in range(4)
     ]
-    if not candidates:
-        return None
-    homography = max(candidates, key=lambda candidate: _likeness(signed, candidate, template))
+    outlined = max(candidates, key=lambda candidate: _likeness(signed, candidate, template))
+    return _refine(signed, outlined, template) or _refine(signed, _search(signed, outlines), template)
+
+
+def _search(signed: np.ndarray, outlines: list[np.ndarray]) -> np.ndarray:
+    """The best of every turn, and of sizes and places near the outlines', for when noise has rounded them off."""
+    middle = np.median([outline.mean(axis=0) for outline in outlines], axis=0)
+    side_px = float(np.median([cv2.contourArea(outline) for outline in outlines])) ** 0.5 + 1
+    smooth = cv2.GaussianBlur(signed, (0, 0), side_px / BLOCKS / 4)
+    step = SCENE_PX // BLOCKS // 2
+    small = alignment_pattern()[::step, ::step].astype(np.float32)
+    shrink = np.array([[1 / step, 0, 0.5 / step - 0.5], [0, 1 / step, 0.5 / step - 0.5], [0, 0, 1]])
+    window = 3 * len(small) // 2
+    best_score, best = -np.inf, np.eye(3)
+    for zoom, turn in product(side_px / len(small) * 1.09 ** np.arange(-4, 5), np.radians(np.arange(0, 360, 6))):
+        for mirror in (1, -1):
+            to_grid = np.eye(3)
+            to_grid[:2, :2] = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+            to_grid[:2, 0] *= mirror
+            to_grid[:2, 2] = middle - to_grid[:2, :2] @ (window / 2, window / 2)
+            seen = cv2.warpAffine(smooth, to_grid[:2], (window, window), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+            _, score, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(seen, small - 0.5, cv2.TM_CCORR))
+            if score > best_score:
+                best_score, best = score, to_grid @ np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ shrink
+    return best
+
+
+def _refine(signed: np.ndarray, homography: np.ndarray, template: np.ndarray) -> Alignment | None:
     match = 0.0
     # From coarse to fine, each as a small correction of the upright picture. The coarse ones need fewer pixels.
     for blur_px, step in ((12, 4), (5, 2), (2, 1)):
@@ -66,15 +94,30 @@ def align(signed: np.ndarray) -> Alignment | None:
         return None
     upright = _upright(signed, homography)
     seen = np.clip(128 + 120 * upright / np.percentile(np.abs(upright), 99), 0, 255).astype(np.uint8)
-    return Alignment(homography / homography[2, 2], float(match), _contrast(upright, template), seen)
+    return Alignment(homography / homography[2, 2], float(match), _is_partly_hidden(upright, template), seen)
 
 
-def _contrast(upright: np.ndarray, template: np.ndarray) -> np.ndarray:
-    """Against the template at the camera's own sharpness, or fine parts of the pattern would seem to be missing."""
-    blurred = (cv2.GaussianBlur(template, (0, 0), blur_px) for blur_px in (2, 5, 9, 14))
-    expected = max(blurred, key=lambda image: float(np.vdot(image, upright) / np.linalg.norm(image)))
-    window = (2 * SCENE_PX // BLOCKS,) * 2
-    return cv2.blur(upright * expected, window) / cv2.blur(expected**2, window)
+def _is_partly_hidden(upright: np.ndarray, template: np.ndarray) -> bool:
+    """By the contrast of the edges, as some masks pass broad shapes poorly, and at the camera's own sharpness."""
+    side, block = SCENE_PX // 4, SCENE_PX // 4 // BLOCKS
+    small = (cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA) for image in (upright, template))
+    seen, shown = (image - cv2.GaussianBlur(image, (0, 0), block / 2) for image in small)
+    blurred = {blur_px: cv2.GaussianBlur(shown, (0, 0), blur_px / 4) for blur_px in (2, 5, 9, 14)}
+    blur_px, expected = max(blurred.items(), key=lambda item: float(np.vdot(item[1], seen) / np.linalg.norm(item[1])))
+    window = (2 * max(block, blur_px),) * 2
+
+    def contrast(image: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        # Where the pattern has few edges, the whole picture's figure fills in.
+        found, possible = (cv2.blur(each, window) + 0.05 * each.mean() for each in (image * pattern, pattern**2))
+        return found / possible
+
+    strength = contrast(seen, expected)
+    # What is left over, held against turned patterns, tells how deep a dip noise alone can give.
+    rest = seen - strength * expected
+    noise = np.std([contrast(rest, np.rot90(expected, turn)) for turn in (1, 2, 3)])
+    rim = side // 6  # it may be dark from vignetting alone
+    usual, least = np.percentile(strength, 60), strength[rim:-rim, rim:-rim].min()
+    return bool(least < 0.35 * usual and usual - least > 7 * noise)
 
 
 def _outlines(signed: np.ndarray) -> list[np.ndarray]:

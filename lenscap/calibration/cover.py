@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 from lenscap.calibration.patterns import Patterns
 from lenscap.calibration.record import Screen
 from lenscap.imaging.broad import cosines
-from lenscap.imaging.convolution import CroppedConvolution
+from lenscap.imaging.convolution import CroppedConvolution, to_planes
 from lenscap.imaging.crosstalk import ColourField
 
 _BEYOND = (0.04, 0.1, 0.2, 0.3)  # of the sensor's longer side
@@ -22,13 +22,18 @@ def reaches_px(psf: np.ndarray) -> list[int]:
     return [round(share * max(grey.shape)) for share in _BEYOND if rim > 0.3 * grey.mean()]
 
 
+def grain(image: np.ndarray, broad_px: float) -> np.ndarray:
+    """Less its broad shape. A PSF's grain has no step where the sensor cuts it off, and gives a measurement's grain."""
+    return image - np.atleast_3d(cv2.GaussianBlur(image, (0, 0), broad_px))
+
+
 def correlate(signed: np.ndarray, psf: np.ndarray) -> np.ndarray:
     """A grey reconstruction of a scene with no mean, which counts the pattern's unknown part as noise."""
-    grey = psf.mean(axis=2, keepdims=True)
-    operator = CroppedConvolution(grey - grey.mean(), (psf.shape[0] // 3, psf.shape[1] // 3))
+    signed, psf = (grain(image.mean(axis=2, keepdims=True), max(psf.shape) / 20) for image in (signed, psf))
+    operator = CroppedConvolution(psf, (psf.shape[0] // 3, psf.shape[1] // 3))
     power = np.abs(operator.transfer) ** 2
     unknown = ndimage.uniform_filter(power, (1, 15, 15), mode=("nearest", "wrap", "mirror")) + 0.002 * power.max()
-    spectrum = fft.rfft2(operator.pad(signed.mean(axis=2)[None] - signed.mean())) * operator.transfer.conj()
+    spectrum = fft.rfft2(operator.pad(to_planes(signed))) * operator.transfer.conj()
     return fft.irfft2(spectrum / (power + unknown), operator.shape)[operator.window][0]
 
 

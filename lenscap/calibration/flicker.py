@@ -9,7 +9,7 @@ from lenscap.rig.frame import Shot
 from lenscap.rig.protocols import Rig
 
 HARMLESS_BANDS = 0.005  # as a share of the light
-_PROBES_S = (0.0017, 0.0043)  # no frequency fits a whole number of times into both
+_PROBES_S = (0.0017, 0.00445)  # no frequency fits a whole number of times into both
 _LOWEST_HZ, _HIGHEST_HZ = 70, 3000
 _SIGNIFICANT = 60  # the variance that a wave explains, over one row's noise
 _FAINTEST = 0.02

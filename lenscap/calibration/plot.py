@@ -49,5 +49,5 @@ def plot(title: str, x_label: str, y_label: str, curves: Sequence[Curve], x_tick
 
 
 def _ticks(values: Sequence[np.ndarray]) -> np.ndarray:
-    every = np.concatenate([[0, 1e-9], *values])
-    return round_ticks(float(every.min()), float(every.max()))
+    every = np.concatenate([[0], *values])
+    return round_ticks(float(every.min()), float(max(every.max(), every.min() + 1e-9)))

@@ -37,7 +37,7 @@ def measure_psf(rig: Rig, dark: Dark) -> tuple[np.ndarray, PhotonTransfer]:
     first = lit[0][0]
     flicker_s = measure_flicker_s(rig, dark, Shot(base_s, light=True), np.mean(first, axis=0))
     frames = rig.acquire([Shot(exposure_s) for exposure_s in exposures for _ in range(_FRAMES_OFF)])
-    unlit = [np.mean([dark.rate(frame, sensor) for frame in islice(frames, _FRAMES_OFF)], axis=0) for _ in exposures]
+    unlit = [[dark.rate(frame, sensor) for frame in islice(frames, _FRAMES_OFF)] for _ in exposures]
     frames.close()
 
     # Shot noise makes a rate's weight its exposure. Pixels that clipped at every exposure keep the shortest.
@@ -45,11 +45,11 @@ def measure_psf(rig: Rig, dark: Dark) -> tuple[np.ndarray, PhotonTransfer]:
         exposure_s * (~clipped + 1e-6 * (exposure_s == exposures[0]))
         for exposure_s, (_, clipped) in zip(exposures, lit, strict=True)
     ]
-    rates = [np.mean(on, axis=0) - off for (on, _), off in zip(lit, unlit, strict=True)]
+    rates = [np.mean(on, axis=0) - np.mean(off, axis=0) for (on, _), off in zip(lit, unlit, strict=True)]
     psf = np.average(rates, axis=0, weights=weights).astype(np.float32)
     smooth = cv2.GaussianBlur(psf, (0, 0), 2)
     to_range = base_s / range_dn(sensor)
-    _check_light(smooth * to_range, float(unlit[0].mean() - dark.current_dn_per_s) * to_range, base_s)
+    _check_light(smooth * to_range, float(unlit[0][0].mean() - dark.current_dn_per_s) * to_range, base_s)
     if flicker_s / base_s > _MAX_BANDS:
         raise BenchFault(
             Finding.SOURCE_FLICKERS,
@@ -57,7 +57,9 @@ def measure_psf(rig: Rig, dark: Dark) -> tuple[np.ndarray, PhotonTransfer]:
             "the mains or a dimmer.",
         )
     # Clipping noise at zero would leave a pedestal, so the faintest parts are taken from the smoothed image.
-    noise = 1.48 * np.median(np.abs(psf - smooth)[::4, ::4], axis=(0, 1))
+    # The noise comes from frames with the source off, since a pattern may cover the sensor.
+    unlike = np.average([off[0] - off[1] for off in unlit], axis=0, weights=weights)[::4, ::4]
+    noise = 1.48 * np.median(np.abs(unlike), axis=(0, 1)) * ((1 / _FRAMES_ON + 1 / _FRAMES_OFF) / 2) ** 0.5
     psf = normalise_psf(np.maximum(np.where(smooth > 3 * noise, psf, smooth * (smooth > 0.4 * noise)), 0))
     return psf, photon_transfer(first[0] * base_s, first[1] * base_s, dark)
 

@@ -120,7 +120,7 @@ def _alignment(calibration: Calibration, facts: dict[str, Any]) -> str:
     proposal = facts["proposal"]
     pose = {
         "Turn": f"{facts['turn_deg']:.1f}°{', mirrored' * facts['mirrored']}",
-        "Scale": f"{facts['scale']:.3f} grid pixels to a scene pixel",
+        "Scale": f"{facts['scale']:.3f} grid pixels per pixel",
         "Keystone": f"{facts['keystone']:.1%}",
         "Darkest corner": f"{facts['darkest_corner']:.0%} of the middle's light",
         "Match": f"{screen.match:.2f}",
@@ -144,9 +144,11 @@ def _field(calibration: Calibration) -> np.ndarray:
 
 def _colour(calibration: Calibration) -> str:
     screen = calibration.screen
-    white = screen.view.colour.sum(axis=1)
-    tint = (screen.crosstalk @ white / white).astype(np.float32)
-    picture = to_picture(cv2.resize(0.5 * tint, calibration.psf.shape[1::-1]))
+    colour = screen.view.colour
+    shown = np.array([*np.eye(3), np.ones(3)]) / 2
+    red, green, blue, grey = (screen.crosstalk @ colour @ one @ np.linalg.inv(colour).T for one in shown)
+    quarters = np.vstack([np.hstack([red, green]), np.hstack([blue, grey])])
+    picture = to_picture(np.kron(quarters, np.ones((4, 4, 1))))
     rows = [
         (when, *(f"{error:.1%}" for error in errors))
         for when, errors in zip(("As sensed", "Corrected"), screen.colour_error, strict=True)
@@ -155,7 +157,7 @@ def _colour(calibration: Calibration) -> str:
         "Colour",
         "The error is the largest share of the screen's red, green or blue that turns up in the other two. "
         "Its corners are those of the lit part of the sensor.",
-        _figure(picture, "Crosstalk", "An even grey across the sensor, before correction.", calibration.simulated),
+        _figure(picture, "Crosstalk", "Four even colours across the sensor, uncorrected.", calibration.simulated),
         table("colour", ("Colour error", "Centre", "Worst corner"), rows),
     )
 

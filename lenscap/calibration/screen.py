@@ -1,12 +1,13 @@
 """Source out: where the scene lies, how its light reaches the sensor, and whether the screen can be trusted."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from lenscap.calibration.alignment import Alignment, align, alignment_pattern
-from lenscap.calibration.cover import correlate, measure_broad, reaches_px
+from lenscap.calibration.alignment import BLOCKS, Alignment, align, alignment_pattern
+from lenscap.calibration.cover import correlate, grain, measure_broad, reaches_px
 from lenscap.calibration.exposure import range_dn
 from lenscap.calibration.flicker import measure_flicker_s
 from lenscap.calibration.geometry import is_inside, propose
@@ -31,7 +32,7 @@ _MAX_BANDS = 0.02
 _SHRINKS = (2, 4)  # of the pattern, to find a scene that is larger than the field
 _SMOOTHINGS = (0.003, 0.006, 0.01)  # of the grid's longer side, for more and more noise
 _MAX_SOURCE_BLUR_PX = 2.0  # as a standard deviation, in scene pixels
-_MAX_PSF_GRAIN = 0.04  # of the sensor's longer side
+_MAX_PSF_GRAIN = 0.1  # of the sensor's longer side
 _NOISY_WHITE = 0.1  # of the range
 _PINHOLE = "Put a pinhole of 1 mm or less over it, and run `lenscap calibrate-psf --only psf`."
 _BRIGHTEN = "Raise the monitor's brightness, or `scene_px` under [display]."
@@ -58,14 +59,16 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, Photo
     greys = measure_response(patterns, white, shown + complement)
 
     view = ScreenView(alignment.homography, np.ones(SCENE_SHAPE), np.eye(3))
-    model = ForwardModel(psf, view.homography, 0)
+    broad_px = SCENE_PX / BLOCKS * view.scale
+    fine, fine_signed = ForwardModel(psf, view.homography, broad_px=broad_px), grain(signed, broad_px)
     if reaches := reaches_px(psf):
-        shading = fit_shading_to_detail(model, sign, signed, view.scale)
+        shading = fit_shading_to_detail(fine, sign, fine_signed, view.scale)
         models = (ForwardModel(psf, view.homography, beyond_px) for beyond_px in (0, *reaches))
         model = min(models, key=lambda each: misfit(each.predict(shading), white))
     else:
+        model = ForwardModel(psf, view.homography)
         shading = fit_shading(model, [np.ones(SCENE_SHAPE), sign], [white, signed])
-    _check_source(signed, model.predict(sign * shading), view.scale)
+    _check_source(fine_signed, fine.predict(sign * shading), view.scale)
     view, crosstalk, colour_error = fit_colour(replace(view, shading=shading), model.predict(shading), primaries, white)
     screen = Screen(
         view=view,
@@ -115,18 +118,22 @@ def _check_light(patterns: Patterns, white: np.ndarray) -> None:
         )
 
 
+def _reconstructions(signed: np.ndarray, psf: np.ndarray) -> Iterator[np.ndarray]:
+    """In grey, from the sharpest to those that best bear noise and a pattern that spills off the sensor."""
+    if not reaches_px(psf):
+        yield Wiener(psf).solve(Measurement.uncalibrated(signed)).mean(axis=2)
+    grey = correlate(signed, psf)
+    for share in _SMOOTHINGS:
+        yield cv2.GaussianBlur(grey, (0, 0), share * max(grey.shape))
+
+
 def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray, white: np.ndarray) -> Alignment:
     def find(difference: np.ndarray) -> Alignment | None:
-        if not reaches_px(psf):
-            return align(Wiener(psf).solve(Measurement.uncalibrated(difference)).mean(axis=2))
-        grey = correlate(difference, psf)
-        smoothed = (cv2.GaussianBlur(grey, (0, 0), share * max(grey.shape)) for share in _SMOOTHINGS)
-        return next(filter(None, map(align, smoothed)), None)
+        return next(filter(None, map(align, _reconstructions(difference, psf))), None)
 
     whole = find(signed)
     if whole and is_inside(whole.homography, psf.shape):
-        inner = whole.contrast[64:-64, 64:-64]  # the rim may be dark from vignetting alone
-        if inner.min() < 0.2 * np.median(inner):
+        if whole.hidden:
             raise BenchFault(
                 Finding.SOURCE_IN_PLACE, "Something hides part of the scene. Take the source and its stand away."
             )
@@ -154,11 +161,12 @@ def _why_not_found(patterns: Patterns, psf: np.ndarray, white: np.ndarray) -> Be
     green = cells(white)[..., 1]
     if resolution_px(psf) > _MAX_PSF_GRAIN * max(psf.shape):
         return BenchFault(Finding.SOURCE_LARGE, f"The PSF has no fine detail. {_PINHOLE}")
-    if green[1:-1, 1:-1].max() < 0.8 * green.max():
+    middle = (np.argwhere(green > (green.max() + green.min()) / 2).mean(axis=0) + 0.5) / green.shape
+    if np.abs(middle - 0.5).max() > 0.28:
         return BenchFault(
             Finding.OUTSIDE_FIELD,
-            "The screen's light falls on the sensor's edge. Turn the camera towards the middle of the scene, or correct "
-            "`offset_px` under [display], and run `lenscap calibrate-psf --only psf`.",
+            "The screen's light falls at the sensor's edge. Turn the camera towards the middle of the scene, and run "
+            "`lenscap calibrate-psf --only psf`.",
         )
     if (peak := green.max() * patterns.exposure_s / range_dn(patterns.rig.sensor)) < _NOISY_WHITE:
         return BenchFault(

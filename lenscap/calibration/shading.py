@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
+from lenscap.calibration.cover import grain
 from lenscap.calibration.verdict import BenchFault, Finding
-from lenscap.imaging.convolution import CroppedConvolution, to_image, to_planes
+from lenscap.imaging.convolution import CroppedConvolution, psf_reach, to_image, to_planes
 from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 from lenscap.imaging.view import ScreenView
 
@@ -23,9 +24,10 @@ _MAX_COLOUR_CONDITION = 30
 
 
 class ForwardModel:
-    def __init__(self, psf: np.ndarray, homography: np.ndarray, beyond_px: int) -> None:
+    def __init__(self, psf: np.ndarray, homography: np.ndarray, beyond_px: int = 0, broad_px: float = 0) -> None:
+        """With `broad_px`, it predicts only the measurement's `grain`."""
         self.beyond_px = beyond_px
-        self._operator = CroppedConvolution(psf, beyond_px=beyond_px)
+        self._operator = CroppedConvolution(grain(psf, broad_px) if broad_px else psf, psf_reach(psf), beyond_px)
         rows, columns = self._operator.window[1:]
         to_padded = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
         self._view = ScreenView(to_padded @ homography, np.ones(SCENE_SHAPE, np.float32), np.eye(3))

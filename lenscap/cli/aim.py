@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import islice
+from textwrap import wrap
 
 import cv2
 import numpy as np
@@ -46,4 +47,4 @@ def _draw(sighting: Sighting) -> Text:
             else:
                 text.append(_SHADES[shade])
         text.append("|\n")
-    return text.append(edge + sighting.advice)
+    return text.append(edge + "\n".join(wrap(sighting.advice, _COLUMNS + 2)))

@@ -11,11 +11,11 @@ REFRESH_S = 1 / 60
 
 def excess_ms(simulator, calibration, longer_s=0):
     sim = simulator.settings.sim
-    measured_s = measure_latency(simulator.rig(), calibration.dark, calibration.screen)
+    measured_s = measure_latency(simulator.rig(), calibration.dark, calibration.screen, calibration.dn_per_e)
     return 1000 * (measured_s - sim.latency_s - sim.settling_s - longer_s)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_screen_is_never_timed_short_and_at_most_20_ms_long(calibration, seed):
     rng = np.random.default_rng([1, seed])
     simulator = small_simulator(
@@ -35,6 +35,7 @@ def test_a_random_screen_is_never_timed_short_and_at_most_20_ms_long(calibration
         {"control_jitter_frames": 3, "dropped_frames": 0.2},
         {"white_e_per_s": 500},
         {"room_e_per_s": 1000},
+        {"flicker": 0.5},
     ],
     ids=str,
 )

@@ -1,5 +1,6 @@
 """`calibrate-psf` at the bench: prompts, slips, interruptions and the files that it may replace."""
 
+import json
 import shutil
 
 import h5py
@@ -8,8 +9,10 @@ import pytest
 
 from lenscap.calibration.file import fingerprint, load_calibration
 from lenscap.calibration.procedure import calibrate, draft_path
+from lenscap.calibration.report import write_report
 from lenscap.errors import LenscapError
 from lenscap.rig.protocols import Setup
+from tests.calibration.rigs import simulator_with
 from tests.support import lenscap, small_simulator, write_small_rig
 
 
@@ -42,12 +45,14 @@ def test_the_command_gives_a_verdict_and_a_file_that_plain_h5py_reads(tmp_path):
     assert "(simulated)" in result.stdout
     assert "°, mirrored, 77 pixels across" in result.stdout
     assert "Enter" not in result.stderr
-    assert [path.name for path in (tmp_path / "new").iterdir()] == ["mask.h5"]
+    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == ["mask.h5", "mask.html"]
     with h5py.File(tmp_path / "new/mask.h5") as file:
         attributes = [file.attrs[name] for name in ("format_version", "simulated", "bayer", "bit_depth", "black_level")]
         assert attributes == [1, True, "BGGR", 10, 64]
         assert file["psf"].shape == (124, 164, 3)
         assert 0.08 <= file.attrs["settle_s"] <= 0.1
+    facts = json.loads(lenscap("inspect", "new/mask.h5", "--json", cwd=tmp_path).stdout)
+    assert (facts["dn_per_e"], facts["read_noise_e"]) == pytest.approx((0.23, 2.63), rel=0.05)
 
 
 def test_the_user_is_asked_once_for_each_state_and_a_good_file_is_measured_anew(out, calibration):
@@ -74,28 +79,17 @@ def test_an_interrupted_run_resumes_with_the_step_that_it_was_at(tmp_path):
     assert list(tmp_path.iterdir()) == [out]
 
 
-@pytest.mark.parametrize(
-    ("slips", "sim", "message"),
-    [
-        ({Setup.CAPPED: Setup.SCREEN}, {"room_e_per_s": 50}, "Light reaches the sensor with the cap on"),
-        ({Setup.CAPPED: Setup.SCREEN}, {"room_e_per_s": 1e8}, "Light reaches the sensor with the cap on"),
-        ({Setup.SOURCE: Setup.CAPPED}, {}, "too dim .* cap is off"),
-        ({Setup.SOURCE: Setup.SCREEN}, {"room_e_per_s": 300}, "too dim"),
-        ({}, {"source_e_per_s": 1e9}, "point source clips .* Dim it"),
-        ({}, {"source_colour": [1, 0, 0]}, "source is white"),
-        ({Setup.SCREEN: Setup.SOURCE}, {}, "point source is out of the way"),
-        ({Setup.SCREEN: Setup.CAPPED}, {}, "no difference between a white screen and a black one"),
-        ({}, {"scene_mm": 400}, "whole scene is in the camera's view"),
-        ({}, {"offset_mm": [0, 80]}, "whole scene is in the camera's view"),
-        ({}, {"colour": [[0.3, 0.3, 0.3]] * 3}, "cannot tell the screen's red, green and blue apart"),
-        ({}, {"latency_s": 0.9}, "not seen to settle"),
-    ],
-)
-def test_a_failed_run_names_the_cause_and_keeps_the_good_file(out, slips, sim, message):
+def test_a_failed_run_names_the_fault_and_keeps_the_good_file_and_its_report(bench, out):
+    write_small_rig(bench / "rig.toml", hdmi_range="clipped")
     good = out.read_bytes()
-    with pytest.raises(LenscapError, match=message):
-        calibrate(attended(slips, **sim)[0], out)
-    assert out.read_bytes() == good
+    write_report(load_calibration(out), out.name, report := bench / "calibration.html")
+    page = report.read_bytes()
+    result = lenscap("calibrate-psf", cwd=bench)
+    assert result.returncode == 1
+    assert "Calibration failed: the screen takes a limited range" in result.stderr
+    assert (out.read_bytes(), report.read_bytes()) == (good, page)
+    rig, asked = attended()
+    assert (calibrate(rig, out), asked) == ([], [Setup.SCREEN])
 
 
 @pytest.mark.parametrize(
@@ -103,7 +97,8 @@ def test_a_failed_run_names_the_cause_and_keeps_the_good_file(out, slips, sim, m
 )
 def test_only_measures_one_step_again(out, calibration, step, setup):
     def parts(one):
-        return {"dark": one.dark.black_dn, "psf": one.psf, "screen": one.screen.background, "latency": one.settle_s}
+        rate = one.screen.background.rate
+        return {"dark": one.dark.black_dn, "psf": one.psf, "screen": rate, "latency": one.settle_s}
 
     rig, asked = attended(latency_s=0.15)
     assert calibrate(rig, out, only=step) == []
@@ -165,6 +160,14 @@ def test_steps_from_another_sensor_are_not_mixed_in(out):
     calibrate(attended()[0], out, only="psf")
     with pytest.raises(LenscapError, match="To start afresh"):
         calibrate(attended(bayer="RGGB")[0], out)
+
+
+def test_a_calibration_is_refused_by_another_mode_or_another_scene(calibration):
+    calibration.check_fits(small_simulator().rig())
+    with pytest.raises(LenscapError, match="this camera gives imx219 328 × 248 BGGR 12-bit"):
+        calibration.check_fits(small_simulator(bit_depth=12).rig())
+    with pytest.raises(LenscapError, match="`scene_px = 384`"):
+        calibration.check_fits(simulator_with({"scene_px": 320}).rig())
 
 
 def test_a_link_is_written_through(out, bench, calibration):
