@@ -41,7 +41,8 @@ def inspect(
             stdout.print(f"{name:<18}{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
     if damaged := facts.get("damaged_rows"):
         raise LenscapError(
-            f"{len(damaged)} of the frames in {file} are damaged. Copy it again from where it was captured."
+            f"{len(damaged)} of the frames in {file} are damaged. Copy it again from where it was captured, "
+            "or repeat its `lenscap collect` command with --verify to take them again."
         )
 
 

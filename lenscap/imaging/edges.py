@@ -21,6 +21,7 @@ class Filled(NamedTuple):
     spectrum: np.ndarray  # of the measurement, with its surroundings
     fallback: np.ndarray  # a rough scene's spectrum at the fill's `low` frequencies, times its `weak_transfer`
     measured: np.ndarray  # the planes that a solver should explain
+    thumbnail: np.ndarray | None = None  # coarse planes of a non-negative scene, over the operator's whole grid
 
 
 class EdgeFill:
@@ -62,7 +63,8 @@ class EdgeFill:
         spectrum[:] = 0
         spectrum[self.low] = thumbnail * transfer
         predicted = fft.irfft2(spectrum, operator.shape)[operator.window]
-        return Filled(spectrum + fft.rfft2(self._faded(planes - predicted)), _WEAK_TRANSFER * thumbnail, planes)
+        spectrum += fft.rfft2(self._faded(planes - predicted))
+        return Filled(spectrum, _WEAK_TRANSFER * thumbnail, planes, scene)
 
     def _faded(self, planes: np.ndarray) -> np.ndarray:
         shape, window = self._operator.shape, self._operator.window

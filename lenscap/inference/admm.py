@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.positive import solve_positive
-from lenscap.imaging.wiener import Wiener
+from lenscap.imaging.wiener import Analysis, Wiener
 
 _ITERATIONS = 30
 
 
-def solve_admm(wiener: Wiener, measurement: Measurement) -> np.ndarray:
+def solve_admm(wiener: Wiener, analysis: Analysis) -> np.ndarray:
     """The non-negative scene that best explains the sensor's pixels, from the Wiener result and with its prior."""
-    operator, analysis = wiener.operator, wiener.analyse(measurement)
+    operator = wiener.operator
     scene = wiener.invert(analysis)
     transfers = np.broadcast_to(operator.transfer, analysis.prior.shape)
     for channel, measured in enumerate(analysis.filled.measured):  # one at a time, for a third of the memory

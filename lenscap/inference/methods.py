@@ -10,6 +10,7 @@ from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import View
 from lenscap.imaging.wiener import Wiener
 from lenscap.inference.admm import solve_admm
+from lenscap.inference.glare import analyse_scene
 from lenscap.inference.model_file import SHIPPED
 from lenscap.inference.network import Network
 
@@ -27,7 +28,7 @@ def load_method(name: str, wiener: Wiener, view: View) -> Reconstructor:
     if method not in METHODS and not method.endswith(".onnx"):
         raise LenscapError(f"There is no model `{name}`. Choose {', '.join(METHODS)} or the path of an .onnx file.")
     if method == "wiener":
-        return lambda measurement: view.extract(wiener.solve(measurement))
+        return lambda measurement: view.extract(wiener.crop(wiener.invert(analyse_scene(wiener, measurement, view))))
     if method == "admm":
-        return lambda measurement: view.extract(solve_admm(wiener, measurement))
+        return lambda measurement: view.extract(solve_admm(wiener, analyse_scene(wiener, measurement, view)))
     return Network(SHIPPED / f"{method}.onnx" if method in METHODS else Path(name), wiener, view)

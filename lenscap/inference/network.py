@@ -10,6 +10,7 @@ from lenscap.imaging.convolution import to_image, to_planes
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import View
 from lenscap.imaging.wiener import Analysis, Wiener
+from lenscap.inference.glare import analyse_scene
 from lenscap.inference.model_file import open_model
 
 # A result that is blurrier than twice this is shrunk first, which loses nothing and keeps it like the training set.
@@ -31,7 +32,7 @@ class Network:
         self._wiener, self._view = wiener, view
 
     def __call__(self, measurement: Measurement) -> np.ndarray:
-        analysis = self._wiener.analyse(measurement)
+        analysis = analyse_scene(self._wiener, measurement, self._view)
         stack, white = network_input(self._wiener, analysis, self._view, self._card.wiener_strengths)
         height, width = stack.shape[:2]
         shrink = int(self._wiener.resolution_px(analysis) / self._view.scale / _TRAINED_RESOLUTION_PX)

@@ -31,7 +31,9 @@ def test_results_are_upright_and_named_by_row_and_evaluate_scores_the_same(captu
         long = file["frames/exposure_s"][()] > 0.4
     results = [np.load(tmp_path / "out" / f"{row:05d}.npy") for row in range(4)]
     scores_db = np.array([psnr_db(*pair) for pair in zip(results, from_picture(shown), strict=True)])
-    assert scores_db[long].min() > 16
+    for row in np.flatnonzero(long):
+        for other_way in (results[row][::-1], results[row][:, ::-1], results[row][::-1, ::-1]):
+            assert scores_db[row] > psnr_db(other_way, from_picture(shown[row])) + 3
 
     report = json.loads(lenscap("evaluate", *arguments, "--sheet", "sheet.png", "--json", cwd=tmp_path).stdout)
     assert report["simulated"] is True

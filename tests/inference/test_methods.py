@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from lenscap.capture.samples import load_sample
 from lenscap.errors import LenscapError
+from lenscap.imaging.colour import from_picture
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.psf import normalise_psf
 from lenscap.imaging.view import Crop
@@ -54,6 +56,17 @@ def test_a_black_screen_gives_a_dark_picture(name, calibration):
     image = load_method(name, calibration.wiener, calibration.view)(calibration.measure(frame))
     assert image.shape == (384, 384, 3)
     assert np.abs(image).mean() < 0.01
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("glare_mm", [(80, -30), (0, 85)], ids=["beside the scene", "cut off by the sensor's edge"])
+def test_a_lamp_of_thirty_times_white_costs_little(name, glare_mm, calibration):
+    picture, scores_db = load_sample("coffee"), []
+    for glare in (0, 30):
+        (frame,) = small_simulator(glare=glare, glare_mm=glare_mm).rig().acquire([Shot(0.15, picture)])
+        image = load_method(name, calibration.wiener, calibration.view)(calibration.measure(frame))
+        scores_db.append(psnr_db(image, from_picture(picture)))
+    assert scores_db[1] > scores_db[0] - 2
 
 
 def test_admm_gains_on_wiener_where_the_sensor_crops():
