@@ -196,7 +196,7 @@ def test_disks(tmp_path, monkeypatch, free_bytes, bytes_per_s, expected):
 def test_a_damaged_model_and_one_that_gives_nonsense(tmp_path, monkeypatch):
     (tmp_path / "unet.onnx").write_bytes((methods.SHIPPED / "unet.onnx").read_bytes()[:1000])
     monkeypatch.setattr(methods, "SHIPPED", tmp_path)
-    monkeypatch.setattr(methods, "solve_admm", lambda _, measurement: measurement.image)
+    monkeypatch.setattr(methods, "solve_admm", lambda _, analysis: analysis.filled.measured.transpose(1, 2, 0))
     checks = list(guarded("models", machine.check_models()))
     assert not_ok(checks) == {"model admm": "fail", "model unet": "fail"}
     assert {check.fix for check in checks} == {"", "Install lenscap again."}

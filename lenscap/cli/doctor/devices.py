@@ -28,7 +28,7 @@ def _check_camera(settings: RigSettings) -> Iterator[Check]:
 def _check_monitor(settings: RigSettings) -> Iterator[Check]:
     with closing(open_monitor(settings)) as monitor:
         if not isinstance(monitor, Monitor):
-            check = skipped("monitor", 'The rig file says `driver = "none"`, which serves `infer live` alone.')
+            check = skipped("monitor", 'The rig file says `driver = "none"`, which serves real scenes alone.')
         else:
             (width, height), output = monitor.size, settings.display.output
             found = f"Output {output} is {width} × {height}, through {monitor.driver}."

@@ -92,7 +92,7 @@ def test_subtracting_a_glare_restores_the_picture_and_leaves_the_raw_frame(calib
         await tab.send("background", "clear")
         assert (await until(tab, lambda panel: not panel["background"]))["psnr_db"] < after["psnr_db"] - 1
 
-    with live_view(calibration, tmp_path, glare=20) as view:
+    with live_view(calibration, tmp_path, glare=20, glare_mm=(20, 0)) as view:  # a reflection on the scene itself
         with_client(view.url, talk)
     (folder,) = view.snapshots.iterdir()
     assert json.loads((folder / "picture.json").read_text())["background"]["exposure_s"] == pytest.approx(0.2, abs=1e-3)
