@@ -42,7 +42,7 @@ def align(signed: np.ndarray) -> Alignment | None:
         for turn in range(4)
     ]
     outlined = max(candidates, key=lambda candidate: _likeness(signed, candidate, template))
-    return _refine(signed, outlined, template) or _refine(signed, _search(signed, outlines), template)
+    return refine(signed, outlined) or refine(signed, _search(signed, outlines))
 
 
 def _search(signed: np.ndarray, outlines: list[np.ndarray]) -> np.ndarray:
@@ -68,7 +68,9 @@ def _search(signed: np.ndarray, outlines: list[np.ndarray]) -> np.ndarray:
     return best
 
 
-def _refine(signed: np.ndarray, homography: np.ndarray, template: np.ndarray) -> Alignment | None:
+def refine(signed: np.ndarray, homography: np.ndarray) -> Alignment | None:
+    """`align`, from a guess that is within about half a block."""
+    template = np.where(alignment_pattern(), 1, -1).astype(np.float32)
     match = 0.0
     # From coarse to fine, each as a small correction of the upright picture. The coarse ones need fewer pixels.
     for blur_px, step in ((12, 4), (5, 2), (2, 1)):
@@ -78,7 +80,7 @@ def _refine(signed: np.ndarray, homography: np.ndarray, template: np.ndarray) ->
             for image in (template, _upright(signed, homography))
         )
         # Vignetting would draw every edge towards the middle.
-        upright /= np.maximum(cv2.GaussianBlur(np.abs(upright), (0, 0), side / BLOCKS), 1e-30)
+        upright = upright / np.maximum(cv2.GaussianBlur(np.abs(upright), (0, 0), side / BLOCKS), 1e-30)
         images = [cv2.GaussianBlur(image, (0, 0), blur_px / step) for image in (expected, upright)]
         inside = np.pad(np.ones((side - 2 * rim,) * 2, np.uint8), rim)
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-5)

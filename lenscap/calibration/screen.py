@@ -1,14 +1,14 @@
 """Source out: where the scene lies, how its light reaches the sensor, and whether the screen can be trusted."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from lenscap.calibration.alignment import BLOCKS, Alignment, align, alignment_pattern
-from lenscap.calibration.cover import correlate, grain, measure_broad, reaches_px
+from lenscap.calibration.alignment import BLOCKS, Alignment, alignment_pattern
+from lenscap.calibration.cover import grain, measure_broad, reaches_px
 from lenscap.calibration.exposure import range_dn
+from lenscap.calibration.finder import Finder
 from lenscap.calibration.flicker import measure_flicker_s
 from lenscap.calibration.geometry import is_inside, propose
 from lenscap.calibration.patterns import Patterns, cells, filled
@@ -19,10 +19,8 @@ from lenscap.calibration.response import measure_response, response_curves
 from lenscap.calibration.shading import ForwardModel, detail, fit_colour, fit_shading, fit_shading_to_detail, misfit
 from lenscap.calibration.transfer import photon_transfer
 from lenscap.calibration.verdict import BenchFault, Finding
-from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
 from lenscap.imaging.view import ScreenView
-from lenscap.imaging.wiener import Wiener
 from lenscap.rig.frame import Shot
 from lenscap.rig.protocols import Rig
 
@@ -30,7 +28,6 @@ _MIN_WHITE = 0.02  # of the range
 _MAX_STRAY = 0.25  # of white
 _MAX_BANDS = 0.02
 _SHRINKS = (2, 4)  # of the pattern, to find a scene that is larger than the field
-_SMOOTHINGS = (0.003, 0.006, 0.01)  # of the grid's longer side, for more and more noise
 _MAX_SOURCE_BLUR_PX = 2.0  # as a standard deviation, in scene pixels
 _MAX_PSF_GRAIN = 0.1  # of the sensor's longer side
 _NOISY_WHITE = 0.1  # of the range
@@ -54,7 +51,8 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, Photo
     pattern = alignment_pattern()
     shown, complement = patterns.light(filled(pattern[..., None]), filled(~pattern[..., None]))
     signed, sign = shown - complement, np.where(pattern, 1.0, -1.0)
-    alignment = _locate(patterns, psf, signed, white)
+    finder = Finder(signed, psf)
+    alignment = _check_place(patterns, psf, finder.alignment, white)
     primaries = list(patterns.light(*(filled(primary) for primary in np.eye(3))))
     greys = measure_response(patterns, white, shown + complement)
 
@@ -68,6 +66,7 @@ def measure_screen(rig: Rig, dark: Dark, psf: np.ndarray) -> tuple[Screen, Photo
     else:
         model = ForwardModel(psf, view.homography)
         shading = fit_shading(model, [np.ones(SCENE_SHAPE), sign], [white, signed])
+        view = replace(view, homography=finder.unbiased(view.homography, model.predict(sign * shading)))
     _check_source(fine_signed, fine.predict(sign * shading), view.scale)
     view, crosstalk, colour_error = fit_colour(replace(view, shading=shading), model.predict(shading), primaries, white)
     screen = Screen(
@@ -118,20 +117,7 @@ def _check_light(patterns: Patterns, white: np.ndarray) -> None:
         )
 
 
-def _reconstructions(signed: np.ndarray, psf: np.ndarray) -> Iterator[np.ndarray]:
-    """In grey, from the sharpest to those that best bear noise and a pattern that spills off the sensor."""
-    if not reaches_px(psf):
-        yield Wiener(psf).solve(Measurement.uncalibrated(signed)).mean(axis=2)
-    grey = correlate(signed, psf)
-    for share in _SMOOTHINGS:
-        yield cv2.GaussianBlur(grey, (0, 0), share * max(grey.shape))
-
-
-def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray, white: np.ndarray) -> Alignment:
-    def find(difference: np.ndarray) -> Alignment | None:
-        return next(filter(None, map(align, _reconstructions(difference, psf))), None)
-
-    whole = find(signed)
+def _check_place(patterns: Patterns, psf: np.ndarray, whole: Alignment | None, white: np.ndarray) -> Alignment:
     if whole and is_inside(whole.homography, psf.shape):
         if whole.hidden:
             raise BenchFault(
@@ -143,7 +129,7 @@ def _locate(patterns: Patterns, psf: np.ndarray, signed: np.ndarray, white: np.n
         margin = (SCENE_PX - SCENE_PX // shrink) // 2
         small = alignment_pattern()[::shrink, ::shrink]
         shown, complement = patterns.light(*(filled(np.pad(half, margin)[..., None]) for half in (small, ~small)))
-        if part := find(shown - complement):
+        if part := Finder(shown - complement, psf).alignment:
             shift = (0.5 - margin) * shrink - 0.5
             homography = part.homography @ np.array([[shrink, 0, shift], [0, shrink, shift], [0, 0, 1]])
             break
