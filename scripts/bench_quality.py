@@ -1,14 +1,15 @@
-"""Score the methods on the reference rig, through the commands, and again with the simulator's true values.
+"""Score the methods on the reference rig at 0.5 s, through the commands.
 
-    python scripts/bench_quality.py PHOTOS WORK_FOLDER [EXPOSURES]
+    python scripts/bench_quality.py PHOTOS WORK_FOLDER
 
-The gap between the two is what calibration costs. A second run reuses the frames in WORK_FOLDER.
+The same frames are then scored with the simulator's true values, which shows what calibration costs. Last comes a rig
+with crosstalk and another screen curve. A second run reuses the frames in WORK_FOLDER.
 """
 
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from lenscap.inference.evaluation import evaluate
 from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.devices import Simulator
 
-MODELS = ("wiener", "admm", "unet")
+HARDER = "crosstalk = 0.35\ngamma = 2.4"
 
 
 def true_calibration(measured: Calibration) -> Calibration:
@@ -50,28 +51,28 @@ def true_calibration(measured: Calibration) -> Calibration:
     return replace(measured, dark=dark, psf=psf, transfer=transfer, measured_screen=screen)
 
 
-def main(photos: str, folder: str, exposures: str = "0.5") -> None:
-    work = Path(folder)
-    work.mkdir(parents=True, exist_ok=True)
-
+def scores(photos: Path, work: Path, sim: str, *models: str) -> list[dict]:
     def lenscap(*arguments: str | Path) -> bytes:
         return subprocess.check_output([sys.executable, "-m", "lenscap", *arguments], cwd=work)
 
+    work.mkdir(parents=True, exist_ok=True)
+    (work / "rig.toml").write_text(f'kind = "sim"\n[sim]\n{sim}\n')
     if not (work / "calibration.h5").exists():
-        lenscap("calibrate-psf", "--rig", "sim")
-    lenscap(
-        "collect", "--rig", "sim", "--dataset", Path(photos).resolve(), "--exposure", exposures, "--out", "photos.h5"
-    )
-    measured = json.loads(lenscap("evaluate", "photos.h5", "--json", *(f"--model={model}" for model in MODELS)))
-    with open_capture(work / "photos.h5") as capture:
-        capture.calibration = true_calibration(capture.calibration)
-        ideal, _ = evaluate(capture, MODELS)
-    for score, true in zip(measured["scores"], ideal, strict=True):
-        print(
-            "{model:<7} {exposure_s:g} s, {frames} simulated frames: {psnr:.2f} dB, SSIM {ssim:.3f};".format(**score),
-            f"with the true values {true.psnr:.2f} dB",
-        )
+        lenscap("calibrate-psf", "--rig", "rig.toml")
+    lenscap("collect", "--rig", "rig.toml", "--dataset", photos.resolve(), "--exposure", "0.5", "--out", "photos.h5")
+    return json.loads(lenscap("evaluate", "photos.h5", "--json", *(f"--model={model}" for model in models)))["scores"]
+
+
+def show(rig: str, found: list[dict]) -> None:
+    for score in found:
+        figures = "{frames} simulated frames, {electrons:.0f} electrons: {psnr:.2f} dB, SSIM {ssim:.3f}".format(**score)
+        print(f"{rig}, {score['model']}, {figures}", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    photos, work = map(Path, sys.argv[1:])
+    show("Reference rig", scores(photos, work / "reference", "", "wiener", "admm", "unet"))
+    with open_capture(work / "reference" / "photos.h5") as capture:
+        capture.calibration = true_calibration(capture.calibration)
+        show("True values", [asdict(score) for score in evaluate(capture, ["wiener", "unet"])[0]])
+    show("Crosstalk and gamma 2.4", scores(photos, work / "harder", HARDER, "wiener", "unet"))
