@@ -1,6 +1,6 @@
 """Calibrate random simulated rigs, and compare what is found with their true values.
 
-    python scripts/bench_calibration.py [RIGS]
+    python scripts/bench_calibration.py [RIGS [FIRST_SEED]]
 
 The sensor is the IMX219's binned mode, which has the reference rig's working grid at a quarter of the cost.
 """
@@ -59,7 +59,9 @@ def errors(sim: dict) -> tuple[float, float, float]:
 
 if __name__ == "__main__":
     found = []
-    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 20):
+    count = int(sys.argv[1]) if sys.argv[1:] else 20
+    first = int(sys.argv[2]) if sys.argv[2:] else 100  # the alignment was developed on seeds under 20
+    for seed in range(first, first + count):
         sim = random_rig(seed)
         found.append(errors(sim))
         print(
