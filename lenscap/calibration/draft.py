@@ -80,10 +80,11 @@ def _load(path: Path, kind: str, rig: Rig) -> Draft:
     with open_file(path, kind) as file:
         try:
             check_same_rig(*stored.read_sensor(file), rig)
+            screen = stored.read_screen(file)
             return Draft(
                 stored.read_dark(file),
                 file["psf"][()] if "psf" in file else None,
-                stored.read_screen(file),
+                screen if screen and screen.is_placed_as(rig) else None,
                 float(file.attrs["settle_s"]) if "settle_s" in file.attrs else None,
                 stored.read_transfer(file),
             )

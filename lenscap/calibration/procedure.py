@@ -15,6 +15,7 @@ from lenscap.calibration.latency import measure_latency
 from lenscap.calibration.psf import measure_psf
 from lenscap.calibration.record import Calibration
 from lenscap.calibration.screen import measure_screen
+from lenscap.calibration.verdict import BenchFault
 from lenscap.errors import LenscapError
 from lenscap.rig.frame import Sensor
 from lenscap.rig.protocols import Rig, Setup
@@ -56,12 +57,15 @@ def calibrate(
         raise LenscapError(f"The PSF in {out} came from a file. Run `lenscap calibrate-psf` without --only.")
     binning = _binning(choices.binning, draft, rig.sensor, out)
     given = read_psf(choices.psf_file, rig.sensor, binning) if choices.psf_file else None
+    resuming = draft_path(out).exists()
     steps = [only] if only else draft.missing(wanted)
     if needed := [step for step in draft.missing(wanted) if only and STEPS.index(step) < STEPS.index(only)]:
+        way_back = f" To keep {out} and change only that step, first delete {draft_path(out)}."
         raise LenscapError(
             f"The {only} step needs the {needed[0]} step first. Run `lenscap calibrate-psf` without --only."
+            + way_back * (resuming and out.exists())
         )
-    if not only and len(steps) < len(wanted):
+    if resuming:
         say(f"Resuming from {draft_path(out)}. If the camera or mask has moved since, delete it and start again.")
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out.parent).close()  # a folder that cannot be written fails before the bench work
@@ -70,7 +74,13 @@ def calibrate(
         say(f"Step {wanted.index(step) + 1} of {len(wanted)}: {step}")
         if setup is not _SETUPS[step]:
             rig.prepare(setup := _SETUPS[step])
-        _measure(step, draft, rig, binning, with_screen="screen" in wanted)
+        try:
+            _measure(step, draft, rig, binning, with_screen="screen" in wanted)
+        except BenchFault:
+            if step == "latency":  # each cure changes the monitor's settings, and so its light and its response
+                draft.screen = draft.latency = None
+                save_draft(draft_path(out), draft, rig)
+            raise
         save_draft(draft_path(out), draft, rig)
     if not (missing := draft.missing(wanted)):
         save_calibration(out, _finished(draft, rig, given, with_screen="screen" in wanted))

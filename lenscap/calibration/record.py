@@ -83,6 +83,10 @@ class Screen:
     broad: np.ndarray | None = None  # `BroadResponses.responses`, where the pattern goes on
     pattern_seen: np.ndarray | None = None  # `Alignment.seen`, for the report
 
+    def is_placed_as(self, rig: Rig) -> bool:
+        """Whether the rig still gives the scene the same size and place on the monitor."""
+        return (self.scene_px, self.offset_px) == (rig.settings.display.scene_px, rig.settings.display.offset_px)
+
     def emitted(self, picture: np.ndarray) -> np.ndarray:
         """The linear light that this screen gives for a picture: the target of a reconstruction."""
         return cv2.LUT(picture, self.response[:, None])
@@ -151,8 +155,7 @@ class Calibration:
 
     def check_fits(self, rig: Rig) -> None:
         check_same_rig(self.sensor, self.simulated, rig)
-        screen, display = self.measured_screen, rig.settings.display
-        if screen and (screen.scene_px, screen.offset_px) != (display.scene_px, display.offset_px):
+        if (screen := self.measured_screen) and not screen.is_placed_as(rig):
             raise LenscapError(
                 f"The calibration is for `scene_px = {screen.scene_px}` and `offset_px = {list(screen.offset_px)}`, "
                 "and the rig's [display] now differs. Put them back, or run `lenscap calibrate-psf --only screen`."

@@ -190,3 +190,25 @@ def test_a_missing_or_damaged_calibration_says_how_to_make_one(out):
     for path in (out, out.with_name("none.h5")):
         with pytest.raises(LenscapError, match="Run `lenscap calibrate-psf`"):
             load_calibration(path)
+
+
+def test_a_monitor_changed_to_cure_its_latency_is_measured_again(tmp_path):
+    out = tmp_path / "calibration.h5"
+    with pytest.raises(LenscapError, match="does not settle"):
+        calibrate(attended(latency_s=0.85)[0], out)
+    calibrate(attended(gamma=1.8)[0], out)  # its game mode
+    assert load_calibration(out).screen.response[128] == pytest.approx([(128 / 255) ** 1.8] * 3, abs=0.02)
+
+
+def test_an_alignment_for_another_scene_is_not_kept(out):
+    with pytest.raises(LenscapError, match="needs the screen step first"):
+        calibrate(simulator_with({"scene_px": 320}).rig(), out, only="latency")
+
+
+def test_only_names_the_draft_that_it_goes_on_from(out):
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(attended({Setup.SOURCE: KeyboardInterrupt})[0], out)
+    with pytest.raises(LenscapError, match=r"first delete .*calibration.h5.draft"):
+        calibrate(attended()[0], out, only="screen")
+    calibrate(attended()[0], out, only="dark", say=(said := []).append)
+    assert said[0].startswith("Resuming")
