@@ -6,9 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from lenscap.capture.datasets.dataset import Entry, refusal
-from lenscap.capture.datasets.layouts import EXTRAS, NO_OBJECT, SPLITS, SUBSETS, UNREAD, meaning, squash
+from lenscap.capture.datasets.layouts import ARCHIVES, EXTRAS, NO_OBJECT, SPLITS, SUBSETS, UNREAD, meaning, squash
 from lenscap.capture.datasets.pairing import Pair, empty_folders, fold, is_picture, pair_up
 from lenscap.capture.datasets.sources import OUTPUT_MARKER, storable
+from lenscap.capture.words import counted
 from lenscap.errors import LenscapError
 
 _SHOWS = {"normal": ("normal", "high"), "low": ("low",)}
@@ -54,6 +55,10 @@ class _Choice:
         self._note([path for path in paths if path.startswith(outputs) and is_picture(path)], "that lenscap wrote")
         paths = [path for path in paths if not path.startswith(outputs)]
         self._note([path for path in paths if UNREAD.fullmatch(fold(path))], "of a type that lenscap does not read")
+        if archives := [path for path in paths if ARCHIVES.fullmatch(fold(path))]:
+            self.notes.append(
+                f"Left out {counted(len(archives), 'archive')}, such as {min(archives)}. Unpack any that you want."
+            )
         if empty := sorted(empty_folders(paths)):
             more = f" and {len(empty) - _MAX_EMPTY} more folders" if len(empty) > _MAX_EMPTY else ""
             self.notes.append(f"There are no pictures in {', '.join(empty[:_MAX_EMPTY])}{more}.")
@@ -76,9 +81,12 @@ class _Choice:
             subset = "synthetic"
         if subset is not None and not everything:
             wanted = _meanings(subset)[1]
-            kept = {path for path, names in subsets.items() if wanted in names}
+            # The dataset's own folder counts only if no folder in it has the name, as `CAMO/CAMO` has.
+            kept = {path for path in subsets if any(_meanings(name)[1] == wanted for name in path.split("/")[:-1])}
+            kept = kept or {path for path, names in subsets.items() if wanted in names}
             if not kept:
-                folders = {folder for path in subsets for folder in path.split("/")[:-1][:2]}
+                ends = 2 if self.pairs else 1  # the folder of one side of a pair is no subset
+                folders = {folder for path in subsets for folder in path.split("/")[:-ends][:2]}
                 self._refuse("subset", subset, (folder for folder in folders if not _meanings(folder)[0]))
             self._keep(kept, f"outside the {subset} subset (--subset all takes them too)")
         if self.pairs and not everything:
@@ -122,8 +130,7 @@ class _Choice:
 
     def _note(self, paths: list[str], why: str) -> None:
         if paths:
-            count = f"{len(paths)} picture{'s' * (len(paths) > 1)}"
-            self.notes.append(f"Left out {count} {why}, such as {min(paths)}.")
+            self.notes.append(f"Left out {counted(len(paths), 'picture')} {why}, such as {min(paths)}.")
 
     def _refuse(self, option: str, wanted: str, found: Iterable[str]) -> None:
         offered = sorted(set(filter(None, found)))[:12]

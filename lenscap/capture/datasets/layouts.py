@@ -16,6 +16,8 @@ SUBSETS = {"synthetic": ("synthetic", "syn"), "real": ("real", "real_captured")}
 EXTRAS = re.compile(r"(.*/)?(gt_)?(edges?|instances?)/")
 # Pictures that are not read, and that a user might expect to be.
 UNREAD = re.compile(r".*\.(arw|cr[23]|dng|exr|hdr|jp2|jxl|nef|orf|psd|raf|rw2|svg|tga)", re.DOTALL)
+# Downloads often come as archives within an archive, which are not looked into.
+ARCHIVES = re.compile(r".*\.(7z|rar|tar|tar\.gz|tgz|zip)", re.DOTALL)
 # COD10K's pictures with no concealed object, which its benchmarks leave out.
 NO_OBJECT = re.compile(r"cod10k-noncam|[-_/]noncam[-_]")
 

@@ -65,13 +65,14 @@ def open_dataset(
 def _locate(name: str, known: Known | None, data_root: Path | None) -> Path:
     if not name.strip():
         raise LenscapError("The dataset's name is empty. Give `samples`, a name such as LOLv2, a folder or a ZIP.")
-    if data_root is not None and not data_root.expanduser().is_dir():
+    if data_root is not None and not _expanded(data_root).is_dir():
         raise LenscapError(f"There is no folder {data_root}. Check --data-root.")
-    given = Path(os.path.expanduser(name))  # noqa: PTH111, as Path's own raises for a name such as ~old
-    if not known and given.exists():
+    given = _expanded(name)
+    is_path = Path(name).name != name
+    if not known and given.exists() and (is_path or not data_root):
         return given
     named = (data_root, os.environ.get("LENSCAP_DATA"), "datasets", ".")
-    roots = [Path(root).expanduser() for root in named if root]
+    roots = [_expanded(root) for root in named if root]
     for root in filter(Path.is_dir, roots):
         if (root / given).exists():
             return root / given
@@ -92,6 +93,10 @@ def _locate(name: str, known: Known | None, data_root: Path | None) -> Path:
         f"There is no dataset `{name}` in {places}. "
         f"Give a folder, a ZIP, `samples` or one of {', '.join(known.name for known in KNOWN)}."
     )
+
+
+def _expanded(typed: str | Path) -> Path:
+    return Path(os.path.expanduser(typed))  # noqa: PTH111, as Path's own raises for a name such as ~old
 
 
 def _is_called(path: Path, pattern: str) -> bool:

@@ -62,6 +62,7 @@ def test_a_mask_of_other_proportions_is_named():
         ({"show": "low"}, "no low-light and normal-light pairs"),
         ({"show": "dim"}, "Give --show normal or --show low"),
         ({"data_root": Path("nowhere")}, "no folder nowhere"),
+        ({"data_root": Path("~no-such-user")}, "no folder ~no-such-user"),
     ],
 )
 def test_a_choice_that_the_dataset_lacks_is_refused(options, message):

@@ -204,3 +204,21 @@ def test_nothing_is_substituted_for_a_known_name():
 def test_the_samples_need_no_files():
     dataset = opened("Samples")
     assert len({dataset.load(index).image.tobytes() for index in range(len(dataset))}) == 6
+
+
+def test_data_root_comes_before_a_folder_of_the_same_name_here():
+    write_folder("photos", pictures("here.png"))
+    write_folder("root/photos", pictures("there.png"))
+    assert opened("photos", data_root=Path("root")).names == ["there.png"]
+    assert opened("./photos", data_root=Path("root")).names == ["here.png"]
+
+
+def test_a_subset_may_share_its_name_with_the_datasets_folder():
+    write_folder("birds", pictures("birds/1.png", "fish/2.png"))
+    assert opened("birds", subset="birds").names == ["birds/1.png"]
+    assert opened("birds/fish", subset="fish").names == ["2.png"]
+
+
+def test_an_archive_within_a_dataset_is_named():
+    write_folder("data", pictures("cover.png") | {"train.ZIP": b""})
+    assert "1 archive, such as train.ZIP" in opened("data").notes[0]
