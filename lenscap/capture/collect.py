@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,8 +126,18 @@ def preview(
         with _existing(out) as capture:
             stored, earlier = len(capture.rows), capture.plan
             same = fingerprint(capture.calibration) == fingerprint(calibration)
+            if doubled := capture.doubled_rows:
+                raise LenscapError(
+                    f"Rows {doubled[0]} and {doubled[1]} of {out} are both valid, and hold one scene at one exposure. "
+                    "Set `valid` to 0 for one of them."
+                )
         difference = earlier.difference(plan.model_copy(update={"fingerprint": earlier.fingerprint}))
-        _refuse(out, difference or (None if same else "another calibration"))
+        _refuse(out, difference)
+        if not same:
+            raise LenscapError(
+                f"{out} was collected with another calibration. If the bench has not changed since, go on with the "
+                f"file's own copy, by adding --calibration {shlex.quote(str(out))}. If it has, choose another --out."
+            )
     if isinstance(scenes, RealScene):
         _announce(out, plan, estimate_recording(plan, calibration, stored), stored, observer)
         return plan
@@ -168,6 +179,8 @@ def next_recording(first: Path, resume_complete: bool = False) -> Path:
 def _check_request(out: Path, exposures_s: tuple[float, ...], sensor: Sensor) -> None:
     if out.is_dir():
         raise LenscapError(f"{out} is a folder. Give --out a file, such as {out / 'capture.h5'}.")
+    if blocker := next((parent for parent in out.parents if parent.is_file()), None):
+        raise LenscapError(f"{blocker} is a file, so {out} cannot lie in it. Choose another --out.")
     for exposure_s in exposures_s:
         check_exposure(exposure_s, sensor)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -115,9 +116,18 @@ class Capture:
         return max((check.after_rows for check in self.checks if not check.fault), default=0)
 
     @property
+    def doubled_rows(self) -> tuple[int, int] | None:
+        """Two valid rows of one step, as when someone has set `valid` again on a row that was retaken."""
+        first: dict[Step, int] = {}
+        for row in self.rows.tolist():
+            if first.setdefault(self.step(row), row) != row:
+                return first[self.step(row)], row
+        return None
+
+    @cached_property
     def complete(self) -> bool:
         """Whether every planned frame is valid, with a check after it."""
-        return len(self.rows) == self.plan.frames and bool(self.rows[-1] < self.checked_rows)
+        return len(self.rows) == self.plan.frames and bool(self.rows[-1] < self.checked_rows) and not self.doubled_rows
 
     def step(self, row: int) -> Step:
         return Step(int(self.scene_index[row]), float(self.planned_exposure_s[row]))

@@ -1,10 +1,10 @@
 """`lenscap collect`."""
 
-import os
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -20,6 +20,7 @@ from lenscap.cli.common import (
     stderr,
     stdout,
 )
+from lenscap.cli.outputs import out_file, report_beside
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
@@ -82,8 +83,7 @@ def collect(
         raise LenscapError("A dataset's results are upright by the calibration. Leave out --turn and --mirror.")
     if not 1 <= gain <= 256:
         raise LenscapError(f"--gain {gain:g} is no analogue gain. Give 1 or more, up to what the sensor offers.")
-    if out is not None and (not out.strip() or out.endswith(("/", os.sep))):  # a Path would lose the slash
-        raise LenscapError(f"--out `{out}` names no file. Give one, such as {out.strip()}capture.h5.")
+    chosen = None if out is None else out_file(out, "capture.h5")
     options = collecting.Options(gain, allow_clipping, verify, allow_flicker)
     choices = (subset, split, show, f"first{limit}" if limit else None, f"gain{gain:g}" if gain != 1 else None)
     scenes: Dataset | collecting.RealScene
@@ -92,7 +92,7 @@ def collect(
             calibrated = load_calibration(calibration)
             scenes = collecting.RealScene(frames, choose_orientation(calibrated, turn, mirror))
             first = collecting.default_path(f"frames{frames}", exposures_s, *choices)
-            path = Path(out) if out else collecting.next_recording(first, resume_complete=verify)
+            path = chosen or collecting.next_recording(first, resume_complete=verify)
         else:
             assert dataset is not None
             whole = stack.enter_context(closing(open_dataset(dataset, data_root, subset, split, show)))
@@ -104,7 +104,7 @@ def collect(
                     f"--dataset needs a screen, and {calibration} was made without one. Run `lenscap calibrate-psf` "
                     "without --no-display or --from-psf, or record a real scene with --frames N."
                 )
-            path = Path(out) if out else collecting.default_path(scenes.name, exposures_s, *choices)
+            path = chosen or collecting.default_path(scenes.name, exposures_s, *choices)
         terminal = _Terminal()
         if dry_run:
             with terminal.observing() as observer:
@@ -144,18 +144,9 @@ def _progress(capture: "Capture") -> str:
 
 
 def _report(capture: "Capture") -> None:
-    """The frames are what was asked for, so a report that cannot be written fails nothing."""
     from lenscap.capture.report import write_report
 
-    path = capture.path.with_suffix(".html")
-    try:
-        write_report(capture, path)
-    except LenscapError as error:
-        _say(str(error))
-    except OSError as error:
-        _say(f"The report {path} cannot be written ({error.strerror or error}). The same command writes it again.")
-    else:
-        _say(f"The report is {path}.")
+    _say(report_beside(capture.path, partial(write_report, capture)))
 
 
 def _interrupt(when: str) -> NoReturn:

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from lenscap.capture.words import counted
 from lenscap.cli.common import progress_bar, stderr, stdout
 from lenscap.cli.files import Format
+from lenscap.cli.outputs import out_path
 from lenscap.errors import LenscapError
 
 _MAX_NAMED = 10
@@ -27,6 +29,7 @@ def export(
     from lenscap.capture.exposures import parse_exposures
     from lenscap.capture.file import open_capture
 
+    out = out_path(out)
     with open_capture(file) as capture:
         rows = choose_rows(capture, split, () if exposure is None else parse_exposures(exposure))
         if not capture.complete:
@@ -34,8 +37,8 @@ def export(
         with progress_bar() as bar:
             task = bar.add_task("Exporting", total=len(rows))
             damaged = export_capture(capture, rows, out, f".{file_format}", lambda: bar.advance(task))
-        count, simulated = len(rows) - len(damaged), " simulated" * capture.simulated
-    stdout.print(f"Wrote {count}{simulated} frame{'s' * (count != 1)} to {out}, listed in {INDEX}.")
+        frames = counted(len(rows) - len(damaged), "simulated frame" if capture.simulated else "frame")
+    stdout.print(f"Wrote {frames} to {out}, listed in {INDEX}.")
     if damaged:
         named = ", ".join(map(str, damaged[:_MAX_NAMED])) + " and more" * (len(damaged) > _MAX_NAMED)
         raise LenscapError(

@@ -59,7 +59,9 @@ def test_other_pictures_under_the_same_names_are_refused(out, unfinished, calibr
 
 
 def test_another_calibration_is_refused(out, unfinished, calibration, scenes):
-    assert_refused(out, unfinished, "another calibration", replace(calibration, settle_s=0.2), scenes)
+    assert_refused(
+        out, unfinished, "another calibration.* --calibration .*run.h5", replace(calibration, settle_s=0.2), scenes
+    )
 
 
 @pytest.mark.parametrize("content", [b"", b"notes\n", slice(4000), slice(-1)])
@@ -126,3 +128,12 @@ def test_the_estimate_is_near_the_time_and_over_the_size(out, calibration, expos
 )
 def test_default_names(arguments, name):
     assert str(default_path(*arguments)) == name
+
+
+def test_a_frame_that_is_valid_twice_does_not_pass_for_a_missing_one(tmp_path, out, unfinished, calibration, scenes):
+    (edited := tmp_path / "edited.h5").write_bytes(unfinished)
+    with h5py.File(edited, "r+") as file:
+        file["frames/valid"][1], file["frames/scene"][1] = 1, 0
+    with open_capture(edited) as capture:
+        assert not capture.complete
+    assert_refused(out, edited.read_bytes(), "Rows 0 and 1 .* both valid", calibration, scenes)

@@ -1,0 +1,35 @@
+"""Where `calibrate-psf`, `collect` and `export` write, and the report beside a file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from lenscap.errors import LenscapError
+
+
+def out_path(typed: str | Path) -> Path:
+    """A shell leaves the tilde in `--out=~/night`, and a folder called `~` is a danger to whoever removes it."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111, as Path's own raises for a name such as ~old
+
+
+def out_file(typed: str, example: str) -> Path:
+    """Takes the text, because a Path would lose the slash that says that a folder was meant."""
+    path = out_path(typed)
+    if not typed.strip() or typed.endswith(("/", os.sep)):
+        raise LenscapError(f"--out `{typed}` names no file. Give one, such as {typed.strip()}{example}.")
+    if path.is_dir():
+        raise LenscapError(f"{path} is a folder. Give --out a file, such as {path / example}.")
+    return path
+
+
+def report_beside(file: Path, write: Callable[[Path], None]) -> str:
+    """Returns what to tell the user. The file is what was asked for, so a report that fails fails nothing."""
+    # Only `.h5` is dropped, or `exposure0.3` and `exposure0.5` would share a report.
+    path = file.with_name(f"{file.stem if file.suffix.lower() == '.h5' else file.name}.html")
+    try:
+        write(path)
+    except LenscapError as error:
+        return str(error)
+    except OSError as error:
+        return f"The report {path} cannot be written ({error.strerror or error})."
+    return f"The report is {path}."
