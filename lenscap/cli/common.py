@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from rich.console import Console
@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
+    from lenscap.capture.file import Capture
     from lenscap.inference.loose import RawFormat
     from lenscap.rig.protocols import Rig
 
@@ -29,7 +30,9 @@ RigOption = Annotated[
 CalibrationOption = Annotated[Path, typer.Option("--calibration", help="The file that calibrate-psf wrote.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The size of a headerless raw file.")]
-BayerOption = Annotated[str | None, typer.Option(help="The Bayer order of a headerless raw file. By default BGGR.")]
+BayerOption = Annotated[
+    str | None, typer.Option(help="The Bayer order of a headerless raw file (else BGGR), or of mosaics saved as grey.")
+]
 MODEL_HELP = "wiener, admm, unet or the path of an .onnx file."
 DEFAULT_CALIBRATION = Path("calibration.h5")
 
@@ -61,13 +64,23 @@ def is_hdf5(path: Path) -> bool:
 
 
 def raw_format(size: str | None, bayer: str | None) -> "RawFormat":
+    from lenscap.imaging.bayer import BayerOrder
     from lenscap.inference.loose import RawFormat
 
     sides = re.fullmatch(r"\s*(\d+)\s*[xX×,]\s*(\d+)\s*", size or "")
     if size and not sides:
         raise LenscapError(f"--size `{size}` is not a width and a height, such as 3280x2464.")
-    order: Any = bayer and bayer.upper()  # the reader checks it
+    order: Any = bayer and bayer.upper()
+    if order is not None and order not in get_args(BayerOrder):
+        raise LenscapError(f"`{bayer}` is not a Bayer order. Give one of {', '.join(get_args(BayerOrder))}.")
     return RawFormat((int(sides[1]), int(sides[2])) if sides else None, order)
+
+
+def warn_of_clipping(capture: "Capture") -> None:
+    if count := int((capture.clipped[capture.rows] > 0).sum()):
+        stderr.print(
+            f"{count} of the {len(capture.rows)} frames clipped, which can spoil their whole pictures.", style="yellow"
+        )
 
 
 def progress_bar() -> Progress:

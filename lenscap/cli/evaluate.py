@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
-from lenscap.cli.common import MODEL_HELP, JsonOption, print_json, progress_bar, stdout
+from lenscap.cli.common import MODEL_HELP, JsonOption, print_json, progress_bar, stdout, warn_of_clipping
 from lenscap.errors import LenscapError
 
 _SHEET_TITLE = "lenscap contact sheet"
@@ -39,6 +39,7 @@ def evaluate(
                 f"{file} holds a real scene, so there is no picture to score against. "
                 "To look at its reconstructions, run `lenscap infer files`."
             )
+        warn_of_clipping(capture)
         track = partial(progress.track, description="Scoring")
         scores, picture = evaluation.evaluate(capture, model or ["wiener", "unet"], track)
     if as_json:

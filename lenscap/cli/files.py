@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lenscap.cli.common import MODEL_HELP, BayerOption, SizeOption, is_hdf5, progress_bar, raw_format, stderr, stdout
+from lenscap.cli.common import (
+    MODEL_HELP,
+    BayerOption,
+    SizeOption,
+    is_hdf5,
+    progress_bar,
+    raw_format,
+    stderr,
+    stdout,
+    warn_of_clipping,
+)
 from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
@@ -34,7 +44,9 @@ def files(
     file_format: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="sRGB to look at, or linear floats.")
     ] = Format.PNG,
-    black_level: Annotated[float | None, typer.Option(help="Subtract this from each image file.")] = None,
+    black_level: Annotated[
+        float | None, typer.Option(help="Subtract this from each frame, in place of a raw file's own.")
+    ] = None,
     size: SizeOption = None,
     bayer: BayerOption = None,
 ) -> None:
@@ -54,17 +66,27 @@ def files(
     if any(map(is_hdf5, inputs)):
         if len(inputs) > 1:
             raise LenscapError("A capture file's results are named by row. Give it alone, with its own --out.")
-        if psf or roi or black_level is not None:
-            raise LenscapError("A capture file carries its own calibration. Leave out --psf, --roi and --black-level.")
+        options = {"--psf": psf, "--roi": roi, "--black-level": black_level, "--size": size, "--bayer": bayer}
+        if given := [name for name, value in options.items() if value is not None]:
+            raise LenscapError(f"A capture file carries its own calibration. Leave out {' and '.join(given)}.")
         with open_capture(inputs[0]) as capture, progress:
             if capture.simulated:
                 stderr.print("This capture is simulated.", style="yellow")
+            warn_of_clipping(capture)
             count = reconstruct_capture(capture, model or DEFAULT_METHOD, out, f".{file_format}", track)
     else:
         if psf is None:
-            raise LenscapError("Image files need --psf FILE: a picture of a point source, from the same camera.")
+            raise LenscapError(
+                "Image files need --psf FILE: a picture of a point source, from the same camera. "
+                "For a capture, name its .h5 file."
+            )
+        if is_hdf5(psf):
+            raise LenscapError(
+                f"--psf takes a picture of a point source, and {psf} is an HDF5 file. "
+                "For a calibration's PSF, save its /psf array as NPY."
+            )
         loose = LooseFiles(psf, raw_format(size, bayer), black_level)
-        paths, crop = list_images(inputs, psf), _parse_roi(roi) if roi else None
+        paths, crop = list_images(inputs, psf, stderr.print), _parse_roi(roi) if roi else None
         with progress:
             count = reconstruct_images(paths, loose, crop, model or UNCALIBRATED_METHOD, out, f".{file_format}", track)
     stdout.print(f"Wrote {count} {file_format.upper()} file{'s' * (count != 1)} to {out}.")

@@ -62,11 +62,12 @@ def _hdf5_facts(path: Path, verify: bool) -> dict[str, Any]:
 
 
 def _image_facts(path: Path, size: str | None, bayer: str | None) -> dict[str, Any]:
-    from lenscap.imaging.files import read_image
+    from lenscap.imaging.files import IMAGE_SUFFIXES, read_image, reading
     from lenscap.imaging.rawfiles import RAW_SUFFIXES, read_raw
 
     if path.suffix.lower() not in RAW_SUFFIXES:
-        image = read_image(path)
+        with reading(path, (".h5", ".onnx", *RAW_SUFFIXES, *IMAGE_SUFFIXES)):  # so that a refusal names them all
+            image = read_image(path)
         return {"kind": "image", "shape": list(image.shape), "min": float(image.min()), "max": float(image.max())}
     given = raw_format(size, bayer)
     file = read_raw(path, given.size, given.bayer)

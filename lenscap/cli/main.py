@@ -1,5 +1,6 @@
 """The `lenscap` command."""
 
+import io
 import sys
 
 import typer
@@ -42,10 +43,14 @@ app.command()(serve)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="lenscap")
     except LenscapError as error:
         _fail(str(error))
+    except MemoryError:
+        _fail("The memory ran out. Close other programs, or bin the images.")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}. Check the path, its permissions and the free space.")

@@ -14,11 +14,14 @@ from lenscap.errors import LenscapError
 
 MAX_PIXELS = 50_000_000
 MIN_SIDE = 16
+MAX_VALUE = 1e15  # the solvers square sums of values in float32
 
 
 @contextmanager
 def reading(path: Path, suffixes: tuple[str, ...]) -> Iterator[None]:
     """Check that there is such a file, and turn whatever goes wrong in reading it into a message."""
+    if path.is_dir():
+        raise LenscapError(f"{path} is a folder. Name one file in it.")
     if not path.is_file():
         raise LenscapError(f"There is no file {path}. Check the path.")
     if path.suffix.lower() not in suffixes:
@@ -45,7 +48,16 @@ def check_size(path: Path, shape: tuple[int, ...]) -> None:
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    array = np.lib.format.open_memmap(path, mode="r")
+    array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
+    if array.shape[:2] == (1, 3) and array.ndim == 4:  # PyTorch's batch of one
+        array = np.moveaxis(array, 1, -1)
+    if array.ndim > 2:
+        array = array.squeeze()
+    if array.ndim == 3 and len(array) == 3:
+        raise LenscapError(
+            f"{path} has the shape {array.shape}, which may be three colours or three frames. "
+            "Save colours last, with np.moveaxis(array, 0, -1), or one frame a file."
+        )
     check_size(path, array.shape)
     return array
 
@@ -64,14 +76,14 @@ def _read_tiff(path: Path) -> np.ndarray:
         return series.asarray().transpose(order)
 
 
-def _read_png_or_jpeg(path: Path) -> np.ndarray:
+def _read_picture(path: Path) -> np.ndarray:
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as header:
         check_size(path, (header.height, header.width))
         header.load()  # Pillow notices a file that was cut short, but reads 16-bit colour as 8-bit
         grey = Image.getmodebase(header.mode) == "L"
     array = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if array is None:
-        raise ValueError("it holds no PNG or JPEG image")
+        raise ValueError("it holds no PNG, JPEG or BMP image")
     if array.ndim == 2:
         return array
     return array[..., 0] if grey else array[..., 2::-1]  # OpenCV gives grey with alpha as four channels
@@ -81,9 +93,10 @@ _READERS = {
     ".npy": _read_npy,
     ".tif": _read_tiff,
     ".tiff": _read_tiff,
-    ".png": _read_png_or_jpeg,
-    ".jpg": _read_png_or_jpeg,
-    ".jpeg": _read_png_or_jpeg,
+    ".png": _read_picture,
+    ".jpg": _read_picture,
+    ".jpeg": _read_picture,
+    ".bmp": _read_picture,
 }
 IMAGE_SUFFIXES = tuple(_READERS)
 
@@ -95,6 +108,8 @@ def read_image(path: Path) -> np.ndarray:
         image = array[..., : 3 if array.shape[2] >= 3 else 1].astype(np.float32, order="C", casting="same_kind")
     if bad := np.count_nonzero(~np.isfinite(image)):
         raise LenscapError(f"{path} holds {bad} NaN or infinite values. Replace them, or save the frame again.")
+    if (peak := np.abs(image).max()) > MAX_VALUE:
+        raise LenscapError(f"{path} holds values up to {peak:.2g}, over the limit of {MAX_VALUE:g}. Scale them down.")
     return np.asarray(image)
 
 

@@ -58,5 +58,5 @@ def reconstruct_images(
         for path in track(paths):
             measurement = files.measure(path)
             image = method(measurement.image.shape[2])(measurement)
-            folder.write(path.stem, image, view.white(image), simulated=False, model=model)
+            folder.write(path.stem, image, view.white(image), simulated=None, model=model)
     return len(paths)

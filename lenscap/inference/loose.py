@@ -1,6 +1,7 @@
 """Measurements that come as image files, with a PSF and no calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,46 +11,72 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import BayerOrder, bin_mosaic
 from lenscap.imaging.files import IMAGE_SUFFIXES, read_image
 from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.noise import estimate_variance
 from lenscap.imaging.psf import normalise_psf, prepare_psf, unlit_level
 from lenscap.imaging.rawfiles import RAW_SUFFIXES, read_raw
 from lenscap.imaging.view import Crop
+from lenscap.inference.results import INDEX, read_results
 
 SUFFIXES = IMAGE_SUFFIXES + RAW_SUFFIXES
 
 
-def list_images(inputs: Sequence[Path], psf: Path) -> list[Path]:
-    """The named files, and the images that lie directly in the named folders, less the PSF and hidden files."""
-    paths: list[Path] = []
-    for path in inputs:
-        if not path.is_dir():
-            paths.append(path)
-            continue
-        found = [
-            file
-            for file in sorted(path.iterdir())
-            if file.suffix.lower() in SUFFIXES and file.is_file() and file.name[0] != "." and not file.samefile(psf)
-        ]
-        if not found:
-            raise LenscapError(
-                f"{path} holds no measurements ({', '.join(SUFFIXES)}). Name the folder that they lie in."
-            )
-        paths += found
-    return list({path.resolve(): path for path in paths}.values())
+def list_images(inputs: Sequence[Path], psf: Path, say: Callable[[str], None] = lambda _: None) -> list[Path]:
+    """The named files, and the measurements that lie directly in the named folders."""
+    paths = [file for path in inputs for file in (_list_folder(path, psf, say) if path.is_dir() else [path])]
+    # A link keeps its own name, so that it gets a result of its own.
+    return list({path.parent.resolve() / path.name: path for path in paths}.values())
+
+
+def _list_folder(folder: Path, psf: Path, say: Callable[[str], None]) -> list[Path]:
+    """Less the PSF, hidden files, earlier results, and the JPEG that `rpicam-still --raw` saves with each DNG."""
+    ours = {INDEX}
+    with suppress(LenscapError):  # another program's file of that name matters only where results are written
+        ours.update(read_results(folder))
+    files = [
+        file for file in sorted(folder.iterdir()) if not (file.name[0] == "." or file.name in ours or file.is_dir())
+    ]
+    dngs = {file.stem for file in files if file.suffix.lower() == ".dng"}
+    found, others = [], []
+    for file in files:
+        suffix = file.suffix.lower()
+        if suffix not in SUFFIXES or (suffix in (".jpg", ".jpeg") and file.stem in dngs):
+            others.append(file.name)
+        elif not file.exists():
+            raise LenscapError(f"{file} is a link to a file that is not there. Fetch that, or remove the link.")
+        elif not file.samefile(psf):
+            found.append(file)
+    if not found:
+        raise LenscapError(f"{folder} holds no measurements ({', '.join(SUFFIXES)}). Name the folder that they lie in.")
+    if others:
+        more = f" and {len(others) - 3} more" * (len(others) > 3)
+        say(f"Not taken as measurements in {folder}: {', '.join(others[:3])}{more}.")
+    return found
 
 
 @dataclass(frozen=True)
 class RawFormat:
-    """What a headerless raw file does not say."""
+    """What a mosaic's file does not say."""
 
     size: tuple[int, int] | None = None  # width, height
     bayer: BayerOrder | None = None
 
-    def read(self, path: Path) -> np.ndarray:
-        """Any sensor image. A mosaic gives one RGB pixel for each 2 × 2 cell, less its black level."""
-        if path.suffix.lower() not in RAW_SUFFIXES:
-            return read_image(path)
-        file = read_raw(path, self.size, self.bayer)
-        return bin_mosaic(file.raw, file.bayer) - np.float32(file.black_level)
+    def read(self, path: Path) -> tuple[np.ndarray, float]:
+        """Any sensor image, and the black level that its file gives. A mosaic has one RGB pixel for each 2 × 2 cell."""
+        if path.suffix.lower() in RAW_SUFFIXES:
+            file = read_raw(path, self.size, self.bayer)
+            return bin_mosaic(file.raw, file.bayer), file.black_level
+        image = read_image(path)
+        # A grey PSF that goes with headerless frames has half their size, and is no mosaic.
+        if self.bayer and image.shape[2] == 1 and self.size in (None, image.shape[1::-1]):
+            return bin_mosaic(image[..., 0], self.bayer), 0
+        return image, 0
+
+
+def _fill_unlit_colours(photograph: np.ndarray) -> np.ndarray:
+    """A laser or a coloured LED leaves only noise in some channels. They take the strongest one's pattern."""
+    power = photograph.var(axis=(0, 1), dtype=np.float64)
+    unlit = (power <= 1.2 * estimate_variance(photograph)) & (power < 0.1 * power.max())
+    return np.where(unlit, photograph[..., [power.argmax()]], photograph)
 
 
 class LooseFiles:
@@ -57,9 +84,10 @@ class LooseFiles:
 
     def __init__(self, psf_path: Path, raw_format: RawFormat, black_level: float | None = None) -> None:
         self._psf_path, self._raw_format, self._black_level = psf_path, raw_format, black_level
-        photograph = raw_format.read(psf_path)
-        self._pedestal = unlit_level(photograph)[0]
-        self._psf = prepare_psf(photograph, f"The PSF {psf_path}")
+        photograph, black = raw_format.read(psf_path)
+        self._pedestal = unlit_level(photograph)[0] - np.float32(black)
+        # With its black level, by which a dark frame is told from a pattern.
+        self._psf = prepare_psf(_fill_unlit_colours(photograph), f"The PSF {psf_path}")
 
     def psf(self, channels: int) -> np.ndarray:
         """The PSF for frames with this many channels."""
@@ -75,20 +103,20 @@ class LooseFiles:
         return roi or Crop(0, 0, height, width)
 
     def read(self, path: Path) -> np.ndarray:
-        image = self._raw_format.read(path)
+        """A frame, less the black level that was given or else its file's own."""
+        image, black = self._raw_format.read(path)
         if image.shape[:2] != self._psf.shape[:2]:
             raise LenscapError(
                 f"{path} is {image.shape[0]} × {image.shape[1]} pixels, but the PSF {self._psf_path} is "
                 f"{self._psf.shape[0]} × {self._psf.shape[1]}. "
                 "Take both in the same sensor mode, and crop or bin them alike."
             )
-        return image
+        return image - np.float32(black if self._black_level is None else self._black_level)
 
     def measure(self, path: Path) -> Measurement:
         image = self.read(path)
-        if self._black_level is not None:
-            image -= np.float32(self._black_level)
         # A PSF's pedestal may be stray light. If the frame's darkest part lies just as high, it is the sensor's black.
-        elif abs(unlit_level(image)[0].mean() - self._pedestal.mean()) < 0.25 * self._pedestal.mean():
-            image -= self._pedestal if len(self._pedestal) == image.shape[2] else self._pedestal.mean()
+        pedestal = self._pedestal.mean()
+        if self._black_level is None and abs(unlit_level(image)[0].mean() - pedestal) < 0.25 * pedestal:
+            image -= self._pedestal if len(self._pedestal) == image.shape[2] else pedestal
         return Measurement.uncalibrated(image)

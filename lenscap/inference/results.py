@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,31 @@ from lenscap.imaging.sheet import encode_png
 from lenscap.storage.atomic import write_bytes
 
 INDEX = "results.jsonl"
+_ROW_START = b'{"file": '
+
+Row = dict[str, Any]
+
+
+def read_results(folder: Path) -> dict[str, Row]:
+    """By file name, the results that still lie in a folder as they were written.
+
+    A row is added before its file, so after a kill the last one may be cut short, or describe a file that never came.
+    """
+    path = folder / INDEX
+    if not path.exists():
+        return {}
+    lines = path.read_bytes().splitlines(keepends=True)
+    if lines and lines[-1].startswith(_ROW_START) and not lines[-1].endswith((b"\n", b"}")):
+        lines.pop()
+    try:
+        rows = [json.loads(line) for line in lines]
+        return {row["file"]: row for row in rows if _checksum(folder / row["file"]) == row["crc32"]}
+    except (ValueError, KeyError, TypeError) as error:
+        raise LenscapError(f"{path} exists and is not lenscap's index of results. Choose another --out.") from error
+
+
+def _checksum(path: Path) -> int | None:
+    return zlib.crc32(path.read_bytes()) if path.is_file() else None
 
 
 class ResultFolder:
@@ -23,47 +49,47 @@ class ResultFolder:
         if folder.exists() and not folder.is_dir():
             raise LenscapError(f"--out must be a folder, and {folder} is a file.")
         self._folder, self._suffix = folder, suffix
-        self._index = self._read_index()
+        self._index = read_results(folder)
         self._sources = {stem: str(source.resolve()) for stem, source in sources.items()}
-        self._changed = False
+        self._last: Row | None = None  # its file may not have been written
         for stem, source in self._sources.items():
-            if (path := self.path(stem)).exists():
-                earlier = self._index.get(path.name, {})
-                if earlier.get("bytes") != path.stat().st_size:
-                    raise LenscapError(f"{path} exists and is not an earlier result. Choose another --out.")
-                if earlier.get("source") != source:
-                    raise LenscapError(f"{path} is the result of {earlier.get('source')}. Choose another --out.")
+            if (path := self.path(stem)).exists() or path.is_symlink():
+                if path.name not in self._index:
+                    raise LenscapError(
+                        f"{path} exists and is not an earlier result, or was changed since. Choose another --out."
+                    )
+                if (earlier := self._index[path.name].get("source")) != source:
+                    raise LenscapError(f"{path} is the result of {earlier}. Choose another --out.")
 
     def path(self, stem: str) -> Path:
         return self._folder / (stem + self._suffix)
 
-    def write(self, stem: str, image: np.ndarray, white: float, simulated: bool, **origin: Any) -> None:
+    def write(self, stem: str, image: np.ndarray, white: float, simulated: bool | None, **origin: Any) -> None:
+        """`simulated` is None where the source does not say."""
         if self._suffix == ".png":
-            content = encode_png(to_picture(image / np.float32(white)), simulated)
+            content = encode_png(to_picture(image / np.float32(white)), bool(simulated))
         else:
             buffer = io.BytesIO()
             np.save(buffer, np.ascontiguousarray(image if image.shape[2] == 3 else image[..., 0], np.float32))
             content = buffer.getvalue()
         path = self.path(stem)
-        if not self._folder.exists():
-            make_output_folder(self._folder)
+        if self._last is None:
+            if not self._folder.exists():
+                make_output_folder(self._folder)
+            self._write_index()
+        row = {"file": path.name, "crc32": zlib.crc32(content), "source": self._sources[stem], **origin}
+        self._last = row = row | {"simulated": simulated}
+        with (self._folder / INDEX).open("a") as index:  # first, so that a run can be repeated wherever it stops
+            print(json.dumps(row), file=index)
         write_bytes(path, content)
-        row = {"file": path.name, "bytes": len(content), "source": self._sources[stem], **origin}
-        self._index[path.name] = row | {"simulated": simulated}
-        with (self._folder / INDEX).open("a") as index:  # at once, so that a run that is killed can be repeated
-            print(json.dumps(self._index[path.name]), file=index)
-        self._changed = True
+        self._index[path.name] = row
 
     def close(self) -> None:
-        """Drop the rows of results that were replaced."""
-        if self._changed:
-            write_bytes(self._folder / INDEX, "".join(json.dumps(row) + "\n" for row in self._index.values()).encode())
+        """Drop the rows of results that were replaced, or never came."""
+        if last := self._last:
+            if _checksum(self._folder / last["file"]) == last["crc32"]:
+                self._index[last["file"]] = last
+            self._write_index()
 
-    def _read_index(self) -> dict[str, dict[str, Any]]:
-        path = self._folder / INDEX
-        if not path.exists():
-            return {}
-        try:
-            return {row["file"]: row for row in map(json.loads, path.read_bytes().splitlines())}
-        except (ValueError, KeyError, TypeError) as error:
-            raise LenscapError(f"{path} exists and is not lenscap's index of results. Choose another --out.") from error
+    def _write_index(self) -> None:
+        write_bytes(self._folder / INDEX, "".join(json.dumps(row) + "\n" for row in self._index.values()).encode())

@@ -4,7 +4,6 @@ import pytest
 import tifffile
 from PIL import Image
 
-from lenscap.inference.results import ResultFolder
 from tests.optics import ROI, SCENE, SHAPE, dotted_psf, measured, psnr_db, scene
 from tests.support import lenscap, shared
 
@@ -73,11 +72,10 @@ def test_another_files_result_is_not_replaced(folder):
     assert contents(folder) == before
 
 
-def test_results_of_a_run_that_was_killed_are_known_to_the_next(tmp_path):
-    sources = {"one": tmp_path / "one.tiff"}
-    ResultFolder(tmp_path / "out", ".npy", sources).write("one", np.zeros((4, 4, 3)), 1, simulated=False)
-    ResultFolder(tmp_path / "out", ".npy", sources).write("one", np.ones((4, 4, 3)), 1, simulated=False)
-    assert np.load(tmp_path / "out/one.npy").all()
+def test_a_name_that_the_terminal_cannot_show(folder):
+    arguments = ("infer", "files", "frame.npy", "--psf", "psf.npy", "--model", "wiener", "--out", "光")
+    result = lenscap(*arguments, cwd=folder, env={"PYTHONIOENCODING": "cp1252"})
+    assert result.returncode == 0 and (folder / "光/frame.png").exists()
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,19 @@ def test_npy_in_fortran_order_and_big_endian(tmp_path):
     np.testing.assert_array_equal(read_image(save(tmp_path / "a.npy", np.asfortranarray(saved.astype(">u2")))), saved)
 
 
+def test_npy_with_a_batch_of_one(tmp_path):
+    colour, grey = noise(np.uint16, 3), noise(np.uint16, 1)
+    for image in (colour, grey):
+        for saved in (image[None], image.transpose(2, 0, 1)[None]):
+            np.testing.assert_array_equal(read_image(save(tmp_path / "a.npy", saved)), image)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_bmp(tmp_path, channels):
+    saved = noise(np.uint8, *channels)
+    np.testing.assert_array_equal(read_image(save(tmp_path / "a.bmp", saved)), np.atleast_3d(saved))
+
+
 @pytest.mark.parametrize(("mode", "meant"), [("LA", "L"), ("P", "RGB")])
 def test_png_modes(tmp_path, mode, meant):
     picture = Image.fromarray(noise(np.uint8, 3)).convert(mode)
@@ -90,12 +103,13 @@ def test_a_file_cut_short_is_refused(tmp_path, name, kept):
     ("array", "message"),
     [
         (np.zeros(400), "shape"),
-        (np.zeros((3, 20, 24)), "shape"),
+        (np.zeros((3, 20, 24)), "three colours or three frames"),
         (np.zeros((2, 20, 24, 3)), "shape"),
         (np.zeros((20, 24, 2)), "shape"),
         (np.zeros((8, 8)), "at least 16"),
         (np.full((20, 24), np.nan), "480 NaN"),
         (np.full((20, 24), 1e300), "infinite"),
+        (np.full((20, 24), -3e38), "over the limit"),
         (np.zeros((20, 24), complex), "cannot be read"),
         (np.full((20, 24), None), "cannot be read"),
     ],
