@@ -46,10 +46,12 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the files.")] = 
                 lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total),
             )
             collect(rig, calibration, samples.head(_SCENES), (_EXPOSURE_S,), capture, observer=observer)
-    peaks = calibration.psf.max(axis=(0, 1))
-    write_bytes(psf, encode_png(mark_simulated(to_picture(calibration.psf / peaks)), simulated=True))
+    if not psf.exists():  # by now it may be the user's own
+        peaks = calibration.psf.max(axis=(0, 1))
+        write_bytes(psf, encode_png(mark_simulated(to_picture(calibration.psf / peaks)), simulated=True))
     evaluate(capture, sheet=sheet)
-    stdout.print(f"Open it to see the pictures. For the live view, run `lenscap infer live --rig sim` in {out}.")
+    there = "here" if out.samefile(".") else f"in {out}"
+    stdout.print(f"Open it to see the pictures. For the live view, run `lenscap infer live --rig sim` {there}.")
 
 
 def _claim(out: Path, *names: str) -> list[Path]:

@@ -104,7 +104,7 @@ def _resume(path: Path, run: dict, model: UNet, optimiser: torch.optim.Optimizer
         raise LenscapError(
             f"{path} is not a checkpoint that can be read. Delete it, or choose another --out."
         ) from error
-    if state["run"] != run:
+    if not isinstance(state, dict) or state.get("run") != run:
         raise LenscapError(
             f"{path} belongs to a run with other data, steps or seed. Delete it, or choose another --out."
         )

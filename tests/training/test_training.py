@@ -4,6 +4,7 @@ from PIL import Image
 
 from lenscap.capture.datasets import open_dataset
 from lenscap.capture.samples import SAMPLE_NAMES, load_sample
+from lenscap.cli import train
 from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import Crop
@@ -97,6 +98,18 @@ def test_the_test_split_is_never_trained_on(tmp_path):
     result = lenscap("train", "unet", "photos", "--out", "model.onnx", cwd=tmp_path)
     assert result.returncode == 1
     assert "outside the Test split, and photos has 1" in result.stderr
+
+
+def test_another_programs_checkpoint_is_refused(tmp_path):
+    torch.save({"epoch": 3}, tmp_path / "model.onnx.checkpoint")
+    with pytest.raises(LenscapError, match="Delete it"):
+        loop.train_unet(open_dataset("samples"), tmp_path / "model.onnx", 1)
+
+
+def test_a_place_that_cannot_be_written_is_refused_before_training(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(LenscapError, match="Nothing can be written"):
+        train.unet("samples", tmp_path / "file/model.onnx", steps=1)
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):
