@@ -2,8 +2,8 @@
 
     python scripts/bench_quality.py PHOTOS WORK_FOLDER
 
-The same frames are then scored with the simulator's true values, which shows what calibration costs. Last comes a rig
-with crosstalk and another screen curve. A second run reuses the frames in WORK_FOLDER.
+The same frames are then scored with the simulator's true values, which shows what calibration costs. Last come rigs
+with crosstalk and other screen curves. A second run reuses the frames in WORK_FOLDER.
 """
 
 import json
@@ -24,7 +24,7 @@ from lenscap.inference.evaluation import evaluate
 from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.devices import Simulator
 
-HARDER = "crosstalk = 0.35\ngamma = 2.4"
+GAMMAS = (1.8, 2.2, 2.4)
 
 
 def true_calibration(measured: Calibration) -> Calibration:
@@ -75,4 +75,6 @@ if __name__ == "__main__":
     with open_capture(work / "reference" / "photos.h5") as capture:
         capture.calibration = true_calibration(capture.calibration)
         show("True values", [asdict(score) for score in evaluate(capture, ["wiener", "unet"])[0]])
-    show("Crosstalk and gamma 2.4", scores(photos, work / "harder", HARDER, "wiener", "unet"))
+    for gamma in GAMMAS:
+        sim = f"crosstalk = 0.35\ngamma = {gamma}"
+        show(f"Crosstalk and gamma {gamma}", scores(photos, work / f"gamma-{gamma}", sim, "wiener"))

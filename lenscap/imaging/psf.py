@@ -43,8 +43,8 @@ def _patch_px(image: np.ndarray) -> int:
 
 
 def _is_noise(image: np.ndarray) -> bool:
-    """Whether it is a dark frame: a faint grain on a black level, with nothing that neighbouring pixels share."""
+    """Whether it is a dark frame: a grain about a black level or about zero, with nothing that neighbouring pixels share."""
     grey = image.mean(axis=2, dtype=np.float64)
     centred = grey - grey.mean()
     shared = np.mean(centred[:, 1:] * centred[:, :-1]) / np.mean(centred**2)
-    return bool(abs(shared) < 0.1 and grey.std() < 0.25 * grey.mean())
+    return bool(abs(shared) < 0.1 and (grey.std() < 0.25 * grey.mean() or grey.min() < -0.5 * grey.max()))

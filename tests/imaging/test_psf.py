@@ -17,7 +17,7 @@ def test_the_pedestal_is_removed(side, pedestal, noise):
     assert np.abs(psf - truth).sum(axis=(0, 1)).max() < 0.1
 
 
-@pytest.mark.parametrize(("level", "noise"), [(0, 0), (64, 0), (1023, 0), (64, 2)])
+@pytest.mark.parametrize(("level", "noise"), [(0, 0), (64, 0), (1023, 0), (64, 2), (0, 2)])
 def test_a_blank_psf_is_refused(level, noise):
     with pytest.raises(LenscapError, match="blank"):
         prepare_psf(np.random.default_rng(0).normal(level, noise, (100, 120, 3)).astype(np.float32))
