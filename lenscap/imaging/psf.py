@@ -43,7 +43,7 @@ def _patch_px(image: np.ndarray) -> int:
 
 
 def _is_noise(image: np.ndarray) -> bool:
-    """Whether it is a dark frame: a grain about a black level or about zero, with nothing that neighbouring pixels share."""
+    """Whether it is a dark frame: a grain about a black level or zero, which neighbouring pixels do not share."""
     grey = image.mean(axis=2, dtype=np.float64)
     centred = grey - grey.mean()
     shared = np.mean(centred[:, 1:] * centred[:, :-1]) / np.mean(centred**2)

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from lenscap.imaging.bayer import BayerOrder
 from lenscap.rig.section import Section
@@ -42,7 +43,7 @@ class SimSettings(Section):
     # Mask
     mask_mm: float = Field(1.0, gt=0, le=10)
     feature_um: float = Field(40, ge=2)
-    gap_mm: float = Field(5, gt=0, le=50)
+    gap_mm: float = Field(5, ge=0.5, le=50)
     psf: Path | None = None  # a measured PSF that covers the sensor, in place of the mask
 
     # Screen
@@ -80,6 +81,12 @@ class SimSettings(Section):
     # Slips
     slip: Literal["none", "cap-left-off", "cap-left-on", "cap-put-back", "source-left-in"] = "none"
     hidden_mm: NotNegative = 0  # the diameter of something that stands before the scene's middle
+
+    @model_validator(mode="after")
+    def _leaves_a_range(self) -> "SimSettings":
+        if self.black_level > 2**self.bit_depth // 2:
+            raise PydanticCustomError("range", "Keep `black_level` under half of what `bit_depth` can count")
+        return self
 
     @field_validator("psf", "scene")
     @classmethod

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import bin_mosaic
 from lenscap.rig.frame import NS, Shot
 from lenscap.rig.protocols import Controls, Setup
+from lenscap.rig.settings import read_settings
 from lenscap.rig.sim.settings import SimSettings
 from tests.support import small_simulator
 
@@ -25,6 +27,15 @@ def test_the_reference_rig_keeps_its_values():
         "latency_s": 0.05, "settling_s": 0.03, "black": 0.001, "white_e_per_s": 500,
     }  # fmt: skip
     assert SimSettings().model_dump(include=set(reference)) == reference
+
+
+@pytest.mark.parametrize(
+    ("lines", "key"), [("gap_mm = 0.005", "gap_mm"), ("bit_depth = 8\nblack_level = 300", "black_level")]
+)
+def test_a_rig_that_cannot_be_built_is_refused_by_its_key(tmp_path, lines, key):
+    (tmp_path / "rig.toml").write_text(f'kind = "sim"\n[sim]\n{lines}')
+    with pytest.raises(LenscapError, match=key):
+        read_settings(tmp_path / "rig.toml")
 
 
 def test_white_gives_the_stated_light_at_the_centre():
