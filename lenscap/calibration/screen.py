@@ -176,9 +176,9 @@ def _check_source(measured: np.ndarray, predicted: np.ndarray, scale: float) -> 
     measured, predicted = detail(measured, scale), detail(predicted, scale)
     design = np.stack([predicted.ravel(), -cv2.Laplacian(predicted, -1).ravel() / 2], axis=1)
     gain, variance = np.linalg.lstsq(design, measured.ravel(), rcond=None)[0]
-    blur_px = max(variance / gain, 0) ** 0.5
-    if blur_px > max(_MAX_SOURCE_BLUR_PX * scale, 1):
+    limit_px = max(_MAX_SOURCE_BLUR_PX * scale, 1)
+    if gain <= 0 or variance > gain * limit_px**2:  # for a very wide one the first order fails, and the gain turns
         raise BenchFault(
             Finding.SOURCE_LARGE,
-            f"It blurs the PSF as if it were about {4 * blur_px / scale:.0f} of the scene's pixels across. {_PINHOLE}",
+            f"It blurs the PSF as if it were over {4 * limit_px / scale:.0f} of the scene's pixels across. {_PINHOLE}",
         )

@@ -25,6 +25,7 @@ FAULTS = [
     (Finding.SOURCE_FLICKERS, {"source_flicker": 0.5}),
     (Finding.SOURCE_LARGE, {"source_mm": 8}),
     (Finding.SOURCE_LARGE, {"source_mm": 8, **COVERED}),
+    (Finding.SOURCE_LARGE, {"source_mm": 20}),
     (Finding.SOURCE_LARGE, {"source_mm": 30}),
     (Finding.SOURCE_IN_PLACE, {"slip": "source-left-in"}),
     (Finding.SOURCE_IN_PLACE, {"slip": "source-left-in", "room_e_per_s": 200}),
