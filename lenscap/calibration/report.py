@@ -169,7 +169,7 @@ def _response(screen: Screen, facts: dict[str, Any]) -> str:
     flicker = f"keep exposures above {facts['shortest_exposure_s']:g} s" if screen.flicker_s else "none seen"
     return _section(
         "Screen",
-        "Targets and training use this curve in place of sRGB's.",
+        "Scores use this curve in place of sRGB's, and export writes it.",
         plot("Response", "value sent", "light, as a share of white", curves, (0, 64, 128, 192, 255)),
         _facts({"Gamma": f"{facts['gamma']:.2f}", "Flicker": flicker, "Steady after": f"{facts['settle_s']:.3f} s"}),
     )
