@@ -28,9 +28,7 @@ class ForwardModel:
         """With `broad_px`, it predicts only the measurement's `grain`."""
         self.beyond_px = beyond_px
         self._operator = CroppedConvolution(grain(psf, broad_px) if broad_px else psf, psf_reach(psf), beyond_px)
-        rows, columns = self._operator.window[1:]
-        to_padded = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
-        self._view = ScreenView(to_padded @ homography, np.ones(SCENE_SHAPE, np.float32), np.eye(3))
+        self._view = ScreenView(self._operator.onto_grid(homography), np.ones(SCENE_SHAPE, np.float32), np.eye(3))
 
     def predict(self, grey: np.ndarray) -> np.ndarray:
         """The measurement of a scene with this light in each of the sensor's colours."""

@@ -19,6 +19,7 @@ from lenscap.capture.datasets.layouts import SPLITS, meaning
 from lenscap.capture.datasets.sources import OUTPUT_MARKER
 from lenscap.capture.file import Capture
 from lenscap.errors import LenscapError
+from lenscap.imaging.files import encode_npy
 from lenscap.imaging.sheet import encode_png
 from lenscap.rig.frame import Frame
 from lenscap.storage.header import FORMAT_VERSION
@@ -33,9 +34,7 @@ _MEASUREMENTS = {
 
 def choose_rows(capture: Capture, split: str | None = None, exposures_s: Sequence[float] = ()) -> list[int]:
     """The valid rows of this split and these exposures, or of all."""
-    rows = capture.rows
-    if not len(rows):
-        raise LenscapError(f"{capture.path} holds no frames yet. Run its `lenscap collect` command again.")
+    rows = np.array(capture.valid_rows())
     if split is not None and split.lower() != "all":
         splits = np.array(capture.scene_splits)[capture.scene_index[rows]]
         rows = rows[splits == (meaning(split, SPLITS) or "none")]
@@ -77,10 +76,10 @@ def export_capture(
         if not records:
             raise LenscapError(f"Every chosen frame of {capture.path} is damaged. Copy the file again.")
         save_calibration(create("calibration.h5"), capture.calibration)
-        create("psf.npy").write_bytes(_encode_npy(capture.calibration.psf))
+        create("psf.npy").write_bytes(encode_npy(capture.calibration.psf))
         if screen := capture.calibration.measured_screen:
-            create("shading.npy").write_bytes(_encode_npy(screen.view.shading))
-            create("response.npy").write_bytes(_encode_npy(screen.response))
+            create("shading.npy").write_bytes(encode_npy(screen.view.shading))
+            create("response.npy").write_bytes(encode_npy(screen.response))
         create("metadata.json").write_text(json.dumps(_metadata(capture, suffix), indent=2) + "\n")
         create(INDEX).write_bytes(_encode_csv(records))  # last, so that it marks a finished export
     return damaged
@@ -138,7 +137,7 @@ def _encode_row(
     files = {
         paths["measurement"]: encode_png(frame.raw, capture.simulated)
         if suffix == ".png"
-        else _encode_npy(capture.measure(frame).image)
+        else encode_npy(capture.measure(frame).image)
     }
     for folder, picture in pictures.items():
         if picture is not None:
@@ -185,12 +184,6 @@ def _metadata(capture: Capture, suffix: str) -> dict[str, Any]:
         "colour": screen and screen.view.colour.tolist(),
         "plan": capture.plan.model_dump(),
     }
-
-
-def _encode_npy(array: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    np.save(file, np.ascontiguousarray(array, np.float32))
-    return file.getvalue()
 
 
 def _encode_csv(records: list[dict[str, Any]]) -> bytes:

@@ -129,6 +129,12 @@ class Capture:
         """Whether every planned frame is valid, with a check after it."""
         return len(self.rows) == self.plan.frames and bool(self.rows[-1] < self.checked_rows) and not self.doubled_rows
 
+    def valid_rows(self) -> list[int]:
+        """`rows`, for a job that needs at least one."""
+        if not len(self.rows):
+            raise LenscapError(f"{self.path} holds no frames yet. Run its `lenscap collect` command again.")
+        return self.rows.tolist()
+
     def step(self, row: int) -> Step:
         return Step(int(self.scene_index[row]), float(self.planned_exposure_s[row]))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lenscap.capture.words import counted
 from lenscap.cli.common import (
     MODEL_HELP,
     BayerOption,
@@ -89,7 +90,7 @@ def files(
         paths, crop = list_images(inputs, psf, stderr.print), _parse_roi(roi) if roi else None
         with progress:
             count = reconstruct_images(paths, loose, crop, model or UNCALIBRATED_METHOD, out, f".{file_format}", track)
-    stdout.print(f"Wrote {count} {file_format.upper()} file{'s' * (count != 1)} to {out}.")
+    stdout.print(f"Wrote {counted(count, f'{file_format.upper()} file')} to {out}.")
 
 
 def _parse_roi(text: str) -> "Crop":

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from lenscap.capture.words import counted
 from lenscap.cli.collect import MirrorOption, TurnOption
 from lenscap.cli.common import DEFAULT_CALIBRATION, MODEL_HELP, CalibrationOption, RigOption, opened_rig, stderr, stdout
 from lenscap.errors import LenscapError
@@ -91,9 +92,9 @@ def live(
 
     last = stream.result
     done = last.number if last else 0
-    simulated = " simulated" if stream.rig.simulated else ""
+    noun = "simulated frame" if stream.rig.simulated else "frame"
     skipped = f", and skipped {last.captured.number - done} to keep up" if last and last.captured.number > done else ""
-    stdout.print(f"Reconstructed {done}{simulated} frame{'s' * (done != 1)}{skipped}.")
+    stdout.print(f"Reconstructed {counted(done, noun)}{skipped}.")
     if frames and done < frames:
         stderr.print(f"Interrupted before the {frames} frames that were asked for.")
         raise typer.Exit(130)

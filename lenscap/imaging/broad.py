@@ -39,10 +39,8 @@ class BroadFill:
         self._cosines = cosines(count)
         self._responses = broad.responses.reshape(count**2, -1, 3).T.astype(np.float64)
         self._fit = np.linalg.pinv(self._responses)
-        rows, columns = operator.window[1:]
-        to_padded = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
         whites = np.diag(broad.view.colour.sum(axis=1))  # each of the sensor's channels is fitted by itself
-        self._view = replace(broad.view, homography=to_padded @ broad.view.homography, colour=whites)
+        self._view = replace(broad.view, homography=operator.onto_grid(broad.view.homography), colour=whites)
         # The pattern's unknown part is noise, in proportion to the usual power about each frequency.
         usual = ndimage.uniform_filter(np.log(np.abs(operator.transfer) ** 2 + 1e-20), (1, 9, 9), mode="mirror")
         self.low, self.weak_transfer = np.s_[...], _UNKNOWN * np.exp(usual)

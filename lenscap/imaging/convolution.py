@@ -53,6 +53,11 @@ class CroppedConvolution:
         planes[self.window] = to_planes(psf)
         return planes
 
+    def onto_grid(self, homography: np.ndarray) -> np.ndarray:
+        """A 3 × 3 that leads to the sensor's (x, y, 1), made to lead to the scene's grid."""
+        rows, columns = self.window[1:]
+        return np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]]) @ homography
+
     def pad(self, planes: np.ndarray) -> np.ndarray:
         """Cᵀ: sensor planes on the scene's grid, with zeros around them."""
         padded = np.zeros((len(planes), *self.shape), np.float32)

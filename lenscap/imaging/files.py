@@ -1,5 +1,6 @@
 """Sensor images on disk. They are linear, whatever their container, and keep their own units and depth."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -116,3 +117,10 @@ def read_image(path: Path) -> np.ndarray:
 def encode_picture(picture: np.ndarray, suffix: str = ".png") -> bytes:
     """The bytes of a PNG or JPEG file that holds a uint8 RGB picture."""
     return cv2.imencode(suffix, picture[..., ::-1])[1].tobytes()
+
+
+def encode_npy(array: np.ndarray) -> bytes:
+    """An NPY file of float32."""
+    file = io.BytesIO()
+    np.save(file, np.ascontiguousarray(array, np.float32))
+    return file.getvalue()

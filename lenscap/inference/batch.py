@@ -17,15 +17,9 @@ from lenscap.inference.results import ResultFolder
 Track = Callable[[Sequence[Any]], Iterable[Any]]  # walks a sequence, showing progress
 
 
-def valid_rows(capture: Capture) -> list[int]:
-    if not len(capture.rows):
-        raise LenscapError(f"{capture.path} holds no frames yet. Run its `lenscap collect` command again.")
-    return capture.rows.tolist()
-
-
 def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, track: Track = iter) -> int:
     """Write one result for each valid row, named by its number, and return how many."""
-    rows = valid_rows(capture)
+    rows = capture.valid_rows()
     reconstruct = load_method(model, capture.calibration.wiener, capture.view)
     with closing(ResultFolder(out, suffix, {f"{row:05d}": capture.path for row in rows})) as folder:
         for row in track(rows):

@@ -11,7 +11,7 @@ from skimage.metrics import structural_similarity
 from lenscap.capture.file import Capture
 from lenscap.imaging.colour import linear_to_srgb, to_picture, viewing_white
 from lenscap.imaging.sheet import contact_sheet, mark_simulated
-from lenscap.inference.batch import Track, valid_rows
+from lenscap.inference.batch import Track
 from lenscap.inference.methods import load_method
 
 _SHEET_ROWS = 8
@@ -42,7 +42,7 @@ def compare(image: np.ndarray, target: np.ndarray) -> tuple[float, float, float]
 
 def evaluate(capture: Capture, models: Sequence[str], track: Track = iter) -> tuple[list[Score], np.ndarray]:
     """The scores of each model at each exposure, and a contact sheet of frames spread over the file."""
-    calibration, rows = capture.calibration, valid_rows(capture)
+    calibration, rows = capture.calibration, capture.valid_rows()
     methods = {model: load_method(model, calibration.wiener, calibration.screen.view) for model in models}
     on_sheet = {rows[index] for index in np.linspace(0, len(rows) - 1, _SHEET_ROWS).round().astype(int)}
     figures: defaultdict[tuple[str, float], list] = defaultdict(list)

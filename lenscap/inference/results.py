@@ -1,6 +1,5 @@
 """The folder that `infer files` writes."""
 
-import io
 import json
 import zlib
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from lenscap.capture.datasets.sources import make_output_folder
 from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture
+from lenscap.imaging.files import encode_npy
 from lenscap.imaging.sheet import encode_png
 from lenscap.storage.atomic import write_bytes
 
@@ -69,9 +69,7 @@ class ResultFolder:
         if self._suffix == ".png":
             content = encode_png(to_picture(image / np.float32(white)), bool(simulated))
         else:
-            buffer = io.BytesIO()
-            np.save(buffer, np.ascontiguousarray(image if image.shape[2] == 3 else image[..., 0], np.float32))
-            content = buffer.getvalue()
+            content = encode_npy(image if image.shape[2] == 3 else image[..., 0])
         path = self.path(stem)
         if self._last is None:
             if not self._folder.exists():

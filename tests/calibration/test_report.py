@@ -1,5 +1,4 @@
 import re
-import shutil
 from dataclasses import replace
 
 import cv2
@@ -12,7 +11,7 @@ from lenscap.calibration.resolution import radial_spectrum, resolution_px, spect
 from lenscap.calibration.summary import summarise
 from lenscap.errors import LenscapError
 from lenscap.imaging.psf import normalise_psf
-from tests.support import missing
+from tests.browser import opened_report
 
 
 def report(calibration, folder, name="calibration.h5"):
@@ -21,20 +20,8 @@ def report(calibration, folder, name="calibration.h5"):
 
 
 def test_the_page_stands_alone_in_a_browser(calibration, tmp_path):
-    if not shutil.which("chromium"):
-        missing("chromium")
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("playwright")
     report(calibration, tmp_path, "<u>mask.h5")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        fetched, complaints = [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto((tmp_path / "page.html").as_uri(), timeout=120_000)
-
+    with opened_report(tmp_path / "page.html") as (page, fetched, complaints):
         assert page.title() == page.inner_text("h1") == "<u>mask.h5 (simulated)"
         assert page.inner_text("#verdict").startswith("Calibration passed")
         assert page.locator("h2").all_inner_texts() == ["PSF", "Noise", "Alignment", "Colour", "Screen"]

@@ -16,8 +16,9 @@ from lenscap.capture.report import SHEET_FRAMES, write_report
 from lenscap.errors import LenscapError
 from lenscap.storage.images import checksum
 from lenscap.storage.page import MAX_TABLE_ROWS, round_ticks
+from tests.browser import opened_report
 from tests.capture.rigging import plant, run, write_scenes
-from tests.support import missing, small_simulator
+from tests.support import small_simulator
 
 MARKUP = "<b onclick=\"x\">&amp; 'é' {0}.png"
 
@@ -50,22 +51,10 @@ def pictures(page):
 
 
 def test_a_browser_shows_it_all_with_names_as_text_and_fetches_nothing(night, tmp_path):
-    if not shutil.which("chromium"):
-        missing("chromium")
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("playwright")
     report(night, tmp_path / "night.html")
     with open_capture(night) as capture:
         retaken = [retake.row for retake in capture.retakes]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        fetched, complaints = [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto((tmp_path / "night.html").as_uri(), timeout=120_000)
-
+    with opened_report(tmp_path / "night.html") as (page, fetched, complaints):
         assert page.title() == page.inner_text("h1") == "<u>night.h5 (simulated)"
         assert "all 14 frames" in page.inner_text("#state")
         assert "7 of <i>scenes" in page.inner_text("dl")

@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from lenscap.capture.words import counted
 from lenscap.cli.common import DEFAULT_CALIBRATION, CalibrationOption, JsonOption, RigOption, print_json, stderr, stdout
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def doctor(
         report.checks.append(check)
         _show(check, console)
     failed, warned = report.count("fail"), report.count("warn")
-    console.print(f"\n{failed} failed, {warned} warning{'s' * (warned != 1)}, {report.count('ok')} passed.")
+    console.print(f"\n{failed} failed, {counted(warned, 'warning')}, {report.count('ok')} passed.")
     if as_json:
         print_json({"ok": not failed} | report.model_dump(mode="json"))
     if failed:

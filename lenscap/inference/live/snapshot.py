@@ -1,6 +1,5 @@
 """Saving one moment of the live view: the picture, and its raw frame as a capture file of one row."""
 
-import io
 import json
 import shutil
 from contextlib import closing, suppress
@@ -17,7 +16,7 @@ from lenscap.capture.plan import Plan, Step
 from lenscap.capture.watch import Watch, read_levels
 from lenscap.capture.writer import CaptureWriter
 from lenscap.errors import LenscapError
-from lenscap.imaging.files import encode_picture
+from lenscap.imaging.files import encode_npy, encode_picture
 from lenscap.imaging.sheet import mark_simulated
 from lenscap.inference.live.stream import LiveStream, Result
 from lenscap.storage.atomic import write_bytes
@@ -107,7 +106,6 @@ def _write_picture(folder: Path, stream: LiveStream, result: Result, now: dateti
         **result.adjustments.describe(),
     }
     if background := result.adjustments.background:
-        np.save(array := io.BytesIO(), background.light.image)
-        write_bytes(folder / "background.npy", array.getvalue())
+        write_bytes(folder / "background.npy", encode_npy(background.light.image))
     write_bytes(folder / "picture.png", encode_picture(mark_simulated(result.picture) if simulated else result.picture))
     write_bytes(folder / "picture.json", (json.dumps(details, indent=2) + "\n").encode())

@@ -1,20 +1,19 @@
 """The page, in Chromium."""
 
 import re
-import shutil
 import threading
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.browser import chromium
 from tests.inference.live.running import PATIENCE_S, live_view, wait_until
-from tests.support import missing
 
 try:
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 except ImportError:
-    sync_playwright = None
+    expect = None  # `chromium` then says what is missing
 
 # The mean colour of an image's or a canvas's pixels, as the browser has them.
 MEAN_COLOUR = """source => {
@@ -27,12 +26,9 @@ MEAN_COLOUR = """source => {
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium or not sync_playwright:
-        missing("Chromium or Playwright")
-    expect.set_options(timeout=1000 * PATIENCE_S)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+    with chromium() as launched:
+        expect.set_options(timeout=1000 * PATIENCE_S)
+        yield launched
 
 
 @pytest.fixture
