@@ -1,6 +1,7 @@
 """Where the scene lies on the measurement's grid, and how to turn that part into the result."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -52,9 +53,19 @@ class ScreenView:
         square = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float32) * SCENE_PX
         return cv2.contourArea(cv2.perspectiveTransform(square, self.homography)) ** 0.5 / SCENE_PX
 
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """384 × 384 × 2: the x and y at which `extract` samples, in the 32nds of a pixel that OpenCV rounds to."""
+        places = np.dstack(np.meshgrid(*[np.arange(SCENE_PX, dtype=np.float64)] * 2))
+        return (np.rint(cv2.perspectiveTransform(places, self.homography) * 32) / 32).astype(np.float32)
+
+    @property
+    def blur_px(self) -> float:
+        """The sigma of the Gaussian blur that keeps `extract` from aliasing, or 0 for none."""
+        return _blur_px(self.scale)
+
     def extract(self, solved: np.ndarray) -> np.ndarray:
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        upright = cv2.warpPerspective(_smooth(solved, self.scale), self.homography, SCENE_SHAPE, flags=flags)
+        upright = cv2.remap(_smooth(solved, self.blur_px), self.grid, None, cv2.INTER_CUBIC)
         return cv2.transform(upright, np.linalg.inv(self.colour)) / self.shading[..., None]
 
     def white(self, scene: np.ndarray) -> float:
@@ -71,9 +82,13 @@ def warp_onto(scene: np.ndarray, homography: np.ndarray, shape: tuple[int, ...],
     border = 2 + int(2 / scale)  # so that smoothing softens the scene's edge too
     framed = cv2.copyMakeBorder(scene, border, border, border, border, cv2.BORDER_CONSTANT)
     unframe = np.array([[1, 0, -border], [0, 1, -border], [0, 0, 1]])
-    return cv2.warpPerspective(_smooth(framed, 1 / scale), homography @ unframe, (shape[1], shape[0]))
+    return cv2.warpPerspective(_smooth(framed, _blur_px(1 / scale)), homography @ unframe, (shape[1], shape[0]))
 
 
-def _smooth(image: np.ndarray, step: float) -> np.ndarray:
-    """Remove what sampling every `step` pixels would alias."""
-    return image if step < 1.2 else cv2.GaussianBlur(image, (0, 0), 0.45 * (step**2 - 1) ** 0.5)
+def _blur_px(step: float) -> float:
+    """The blur that removes what sampling every `step` pixels would alias."""
+    return 0.0 if step < 1.2 else 0.45 * (step**2 - 1) ** 0.5
+
+
+def _smooth(image: np.ndarray, blur_px: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), blur_px) if blur_px else image

@@ -36,6 +36,7 @@ class Wiener:
         rows, columns = psf_reach(psf)
         self.operator = CroppedConvolution(psf, (_margin(rows, height), _margin(columns, width)))
         self._edges = BroadFill(self.operator, broad) if broad else EdgeFill(self.operator)
+        self.psf, self.low, self.weak_transfer = psf, self._edges.low, self._edges.weak_transfer
         self._pixels = height * width
         down, across = fft.fftfreq(self.operator.shape[0])[:, None], fft.rfftfreq(self.operator.shape[1])
         self._gradient_power = (4 * np.sin(np.pi * down) ** 2 + 4 * np.sin(np.pi * across) ** 2).astype(np.float32)
@@ -61,12 +62,13 @@ class Wiener:
         strength = np.clip(_SRGB_STRENGTH * noise[:, 0] / level, 1e-9, 1e4).astype(np.float32)
         return Analysis(filled, strength[:, None, None] * self._gradient_power)
 
-    def invert(self, analysis: Analysis, strength: float = 1.0) -> np.ndarray:
-        """The scene as planes on the operator's grid, with λ times `strength`."""
-        numerator = analysis.filled.spectrum * self.operator.transfer.conj()
-        denominator = self._transfer_power + strength * analysis.prior
-        numerator[self._edges.low] += analysis.filled.fallback
-        denominator[self._edges.low] += self._edges.weak_transfer
+    def invert(self, analysis: Analysis, strength: float = 1.0, transfer: np.ndarray | None = None) -> np.ndarray:
+        """The scene as planes on the operator's grid, with λ times `strength`, and `transfer` as H if it is given."""
+        power = self._transfer_power if transfer is None else np.abs(transfer) ** 2
+        numerator = analysis.filled.spectrum * (self.operator.transfer if transfer is None else transfer).conj()
+        denominator = power + strength * analysis.prior
+        numerator[self.low] += analysis.filled.fallback
+        denominator[self.low] += self.weak_transfer
         return fft.irfft2(numerator / denominator, self.operator.shape)
 
     def crop(self, planes: np.ndarray) -> np.ndarray:

@@ -18,3 +18,11 @@ def solve_admm(wiener: Wiener, analysis: Analysis) -> np.ndarray:
             measured, operator.window, transfers[channel], analysis.prior[channel], scene[channel], _ITERATIONS
         )
     return wiener.crop(scene)
+
+
+class Admm:
+    def __init__(self, wiener: Wiener, warm: bool = False) -> None:
+        self._wiener, self._warm = wiener, warm
+
+    def __call__(self, analysis: Analysis) -> np.ndarray:
+        return solve_admm(self._wiener, analysis)
