@@ -10,13 +10,19 @@ def to_planes(image: np.ndarray) -> np.ndarray:
 
 
 def to_image(planes: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(planes.transpose(1, 2, 0))
+    return np.atleast_3d(cv2.merge(list(planes)))
+
+
+def gradient_power(down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """|D|² of differences between neighbours, on the grid of these frequencies in cycles per pixel."""
+    rows, columns = ((4 * np.sin(np.pi * cycles) ** 2).astype(np.float32) for cycles in (down, across))
+    return rows[:, None] + columns
 
 
 def psf_reach(psf: np.ndarray) -> tuple[int, int]:
     """How many rows and columns from its origin the PSF (H × W × C) spreads 99.8 % of its light."""
     reach = []
-    for size, profile in zip(psf.shape[:2], (psf.sum(axis=(1, 2)), psf.sum(axis=(0, 2))), strict=True):
+    for size, profile in zip(psf.shape[:2], (psf.sum(axis=(1, 2)), psf.sum(axis=0).sum(axis=1)), strict=True):
         ends = np.searchsorted(np.cumsum(profile, dtype=np.float64) / profile.sum(), [0.001, 0.999])
         reach.append(int(np.abs(ends - size // 2).max()) + 1)
     return reach[0], reach[1]

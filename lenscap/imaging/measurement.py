@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from lenscap.imaging.noise import estimate_variance
@@ -18,5 +19,5 @@ class Measurement:
     @classmethod
     def uncalibrated(cls, image: np.ndarray) -> "Measurement":
         """For an image of which nothing else is known."""
-        power = np.mean(np.square(image, dtype=np.float64), axis=(0, 1))
+        power = np.square(cv2.meanStdDev(image)).sum(axis=0).ravel()
         return cls(image, estimate_variance(image) + _MODEL_ERROR**2 * power)

@@ -7,6 +7,8 @@ import numpy as np
 
 # From here up a Poisson count's skew is under 0.2, and a Gaussian draw is several times faster.
 _GAUSSIAN_FROM_E = 30.0
+_SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
+_OUTLIER = 25  # times the usual power
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,24 @@ def estimate_variance(image: np.ndarray) -> np.ndarray:
     JPEG move noise to coarser scales, so it is read after 2 × 2 binning too, and the larger figure holds. It is
     averaged over tiles because shot noise follows the light, with a median in each to pass over hot pixels.
     """
+    height, width = image.shape[0] // 2, image.shape[1] // 2
     estimates = []
-    for binning in (1, 2):
-        height, width = image.shape[0] // binning, image.shape[1] // binning
-        binned = cv2.resize(image[: height * binning, : width * binning], (width, height), interpolation=cv2.INTER_AREA)
-        curvature: np.ndarray = np.diff(np.diff(np.atleast_3d(binned), 2, axis=0), 2, axis=1) / 6
-        tile = min(32, *curvature.shape[:2])
-        rows, columns = curvature.shape[0] // tile, curvature.shape[1] // tile
-        power = curvature[: rows * tile, : columns * tile].reshape(rows, tile, columns, tile, -1) ** 2
-        # In coarsely rounded frames the median is 0, so it only sets where outliers are cut off.
-        ceiling = 25 * np.maximum(np.median(power, axis=(1, 3), keepdims=True), np.mean(power, axis=(0, 1, 2, 3)))
-        estimates.append(np.minimum(power, ceiling).mean(axis=(0, 1, 2, 3)) * binning**2)
-    return np.max(estimates, axis=0).astype(np.float32)
+    for plane in cv2.split(np.asarray(image, np.float32)):
+        binned = cv2.resize(plane[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        estimates.append(max(_fine_power(plane), 4 * _fine_power(binned)))
+    return np.array(estimates, np.float32)
+
+
+def _fine_power(plane: np.ndarray) -> float:
+    curvature = cv2.sepFilter2D(plane, -1, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)[1:-1, 1:-1]
+    tile = min(32, *curvature.shape)
+    rows, columns = curvature.shape[0] // tile, curvature.shape[1] // tile
+    power = np.square(curvature[: rows * tile, : columns * tile]).reshape(rows, tile, columns, tile)
+    # In coarsely rounded frames the median is 0, so it only sets where outliers are cut off.
+    usual = power.mean()
+    row, column = np.nonzero(power.max(axis=1).max(axis=2) > _OUTLIER * usual)
+    if len(row):
+        spiky = power[row, :, column]
+        ceiling = _OUTLIER * np.maximum(np.median(spiky, axis=(1, 2), keepdims=True), usual)
+        power[row, :, column] = np.minimum(spiky, ceiling)
+    return float(power.mean()) / 36

@@ -3,29 +3,38 @@
 import numpy as np
 from scipy import fft
 
+from lenscap.imaging.paired import PairedFilter, parts
+
 _CROP_PENALTY = 0.03
 _POSITIVITY_PENALTY = 1e-4
 _RELAXATION = 1.7
 
 
-def solve_positive(
-    measured: np.ndarray, window: tuple, transfer: np.ndarray, prior: np.ndarray, start: np.ndarray, iterations: int
-) -> np.ndarray:
-    """Minimise ‖C H x − y‖² + Σ prior · |X|² over x ≥ 0, by ADMM, for one plane or several.
+class PositiveSolver:
+    """Minimises ‖C H x − y‖² + Σ prior · |X|² over x ≥ 0, by ADMM, for a stack of small planes.
 
-    x lies on the grid of `start`, and C keeps its `window`. `transfer` (H, of a PSF that sums to 1) and `prior` are
-    per frequency. H x and x are split off as variables of their own, so that every step is a product per pixel or
-    per frequency, at four FFTs an iteration.
+    C keeps `window` of x's grid. `transfer` (H, of a PSF that sums to 1) and `prior` cover all frequencies. H x and x
+    are split off as variables of their own, so that every step is a product per pixel or per frequency.
     """
-    shape = start.shape[-2:]
-    denominator = _CROP_PENALTY * np.abs(transfer) ** 2 + prior + _POSITIVITY_PENALTY
-    from_blurred, from_scene = _CROP_PENALTY * transfer.conj() / denominator, _POSITIVITY_PENALTY / denominator
-    # Each split variable is carried with its multiplier as one sum (the Douglas–Rachford form).
-    blurred_sum, scene_sum = fft.irfft2(fft.rfft2(start) * transfer, shape), start.copy()
-    for _ in range(iterations):
-        fitted = blurred_sum.copy()
-        fitted[window] = (measured + _CROP_PENALTY * blurred_sum[window]) / (1 + _CROP_PENALTY)
-        spectrum = from_blurred * fft.rfft2(2 * fitted - blurred_sum) + from_scene * fft.rfft2(np.abs(scene_sum))
-        blurred_sum += _RELAXATION * (fft.irfft2(spectrum * transfer, shape) - fitted)
-        scene_sum += _RELAXATION * (fft.irfft2(spectrum, shape) - np.maximum(scene_sum, 0))
-    return np.maximum(scene_sum, 0)
+
+    def __init__(self, window: tuple, transfer: np.ndarray, prior: np.ndarray) -> None:
+        self._window, self._transfer = window, transfer
+        weight = prior + np.float32(_POSITIVITY_PENALTY)
+        self._step = PairedFilter(transfer, weight, _CROP_PENALTY, _POSITIVITY_PENALTY, _RELAXATION, -_RELAXATION / 2)
+
+    def solve(self, measured: np.ndarray, start: np.ndarray, iterations: int) -> np.ndarray:
+        # Each split variable is carried with its multiplier as one sum (the Douglas–Rachford form): H x, then x.
+        sums = (fft.ifft2(fft.fft2(start) * self._transfer).real + 1j * start).astype(np.complex64)
+        reflected, offset, spare = (np.zeros_like(sums) for _ in range(3))
+        slope = np.full_like(sums, 1 + 1j)
+        slope.real[self._window] = (_CROP_PENALTY - 1) / (1 + _CROP_PENALTY)
+        offset.real[self._window] = 2 / (1 + _CROP_PENALTY) * measured
+        sum_parts, slope_parts, reflected_parts, scene = parts(sums), parts(slope), parts(reflected), reflected.imag
+        for _ in range(iterations):
+            np.multiply(sum_parts, slope_parts, out=reflected_parts)
+            reflected += offset
+            np.abs(scene, out=scene)
+            self._step.apply(reflected, spare)
+            sum_parts *= np.float32(1 - _RELAXATION / 2)
+            sums += reflected
+        return np.maximum(sums.imag, 0)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from lenscap.imaging.bands import Bands
 from lenscap.imaging.broad import BroadFill, BroadResponses
-from lenscap.imaging.convolution import CroppedConvolution, psf_reach, to_image, to_planes
+from lenscap.imaging.convolution import CroppedConvolution, gradient_power, psf_reach, to_image, to_planes
 from lenscap.imaging.edges import EdgeFill, Filled
 from lenscap.imaging.measurement import Measurement
 
-_BAND_EDGES = np.geomspace(0.012, 0.4, 15)  # cycles per pixel
 _MAX_MARGIN = 0.3  # of the sensor's side; light from farther out is rare, and the grid's area costs time
 # The filter is best in linear light at 1, but sRGB stretches the noise in the shadows.
 _SRGB_STRENGTH = 1.5
@@ -38,14 +38,11 @@ class Wiener:
         self._edges = BroadFill(self.operator, broad) if broad else EdgeFill(self.operator)
         self.psf, self.low, self.weak_transfer = psf, self._edges.low, self._edges.weak_transfer
         self._pixels = height * width
-        down, across = fft.fftfreq(self.operator.shape[0])[:, None], fft.rfftfreq(self.operator.shape[1])
-        self._gradient_power = (4 * np.sin(np.pi * down) ** 2 + 4 * np.sin(np.pi * across) ** 2).astype(np.float32)
+        self._gradient_power = gradient_power(fft.fftfreq(self.operator.shape[0]), fft.rfftfreq(self.operator.shape[1]))
         self._transfer_power = np.abs(self.operator.transfer) ** 2
-        # The frame's edges and the scene's put false power on the axes.
-        off_axis = (np.abs(down) > 2.5 / height) & (across > 2.5 / width)
-        self._band = (np.digitize(np.hypot(down, across), _BAND_EDGES) * off_axis).ravel()
-        self._band_size = np.bincount(self._band, minlength=len(_BAND_EDGES) + 1)[1:-1]
-        self._band_gain = self._band_means(self._transfer_power / np.maximum(self._gradient_power, 1e-12))
+        self._bands = Bands(self.operator.shape, (height, width))
+        steepness = np.maximum(self._gradient_power, np.float32(1e-12))
+        self._band_gain = np.array([self._bands.means(power / steepness) for power in self._transfer_power])
 
     def solve(self, measurement: Measurement) -> np.ndarray:
         """The scene on the measurement's grid, H × W × C."""
@@ -53,23 +50,33 @@ class Wiener:
 
     def analyse(self, measurement: Measurement) -> Analysis:
         filled = self._edges.fill(to_planes(measurement.image))
-        power = self._band_means(np.square(np.abs(filled.spectrum), dtype=np.float64))
+        power = np.array([self._bands.power(spectrum) for spectrum in filled.spectrum])
         noise = self._pixels * measurement.variance.astype(np.float64)[:, None]
         # Each band where the signal stands above the noise has a vote on the level of the scene's spectrum.
         signal = np.maximum(power - noise, 0.01 * noise) + 1e-60
-        votes = (signal / (signal + 3 * noise)) ** 2 * np.sqrt(self._band_size)
+        votes = (signal / (signal + 3 * noise)) ** 2 * np.sqrt(self._bands.size)
         level = np.exp(np.sum(votes * np.log(signal / (self._band_gain + 1e-30)), axis=1) / votes.sum(axis=1))
         strength = np.clip(_SRGB_STRENGTH * noise[:, 0] / level, 1e-9, 1e4).astype(np.float32)
         return Analysis(filled, strength[:, None, None] * self._gradient_power)
 
     def invert(self, analysis: Analysis, strength: float = 1.0, transfer: np.ndarray | None = None) -> np.ndarray:
         """The scene as planes on the operator's grid, with λ times `strength`, and `transfer` as H if it is given."""
-        power = self._transfer_power if transfer is None else np.abs(transfer) ** 2
-        numerator = analysis.filled.spectrum * (self.operator.transfer if transfer is None else transfer).conj()
-        denominator = power + strength * analysis.prior
-        numerator[self.low] += analysis.filled.fallback
-        denominator[self.low] += self.weak_transfer
-        return fft.irfft2(numerator / denominator, self.operator.shape)
+        spectra, width = analysis.filled.spectrum, self.operator.shape[1]
+        powers = self._transfer_power if transfer is None else np.abs(transfer) ** 2
+        transfers = self.operator.transfer if transfer is None else transfer
+        scene = np.empty((len(spectra), *self.operator.shape), np.float32)
+        numerator, denominator = np.empty_like(spectra[0]), np.empty_like(analysis.prior[0])
+        for channel, spectrum in enumerate(spectra):  # one at a time, which stays in the cache
+            own = channel % len(transfers)  # a grey PSF serves every channel
+            np.conjugate(transfers[own], out=numerator)
+            numerator *= spectrum
+            numerator[self.low] += analysis.filled.fallback[channel]
+            np.multiply(analysis.prior[channel], np.float32(strength), out=denominator)
+            denominator += powers[own]
+            denominator[self.low] += self.weak_transfer[own] if self.weak_transfer.ndim == 3 else self.weak_transfer
+            numerator *= np.reciprocal(denominator, out=denominator)
+            scene[channel] = fft.irfft(fft.ifft(numerator, axis=0, overwrite_x=True), width)
+        return scene
 
     def crop(self, planes: np.ndarray) -> np.ndarray:
         return to_image(planes[self.operator.window])
@@ -77,10 +84,6 @@ class Wiener:
     def resolution_px(self, analysis: Analysis) -> float:
         """The side of the square of pixels that the result has one independent value for."""
         return float(np.mean(self._transfer_power / (self._transfer_power + analysis.prior))) ** -0.5
-
-    def _band_means(self, planes: np.ndarray) -> np.ndarray:
-        sums = [np.bincount(self._band, plane.ravel(), len(_BAND_EDGES) + 1)[1:-1] for plane in planes]
-        return np.array(sums) / np.maximum(self._band_size, 1)
 
 
 def _margin(reach: int, side: int) -> int:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lenscap.imaging.positive import solve_positive
+from lenscap.imaging.paired import whole_spectrum
+from lenscap.imaging.positive import PositiveSolver
 from lenscap.imaging.wiener import Analysis, Wiener
 
 _ITERATIONS = 30
@@ -12,11 +13,8 @@ def solve_admm(wiener: Wiener, analysis: Analysis) -> np.ndarray:
     """The non-negative scene that best explains the sensor's pixels, from the Wiener result and with its prior."""
     operator = wiener.operator
     scene = wiener.invert(analysis)
-    transfers = np.broadcast_to(operator.transfer, analysis.prior.shape)
-    for channel, measured in enumerate(analysis.filled.measured):  # one at a time, for a third of the memory
-        scene[channel] = solve_positive(
-            measured, operator.window, transfers[channel], analysis.prior[channel], scene[channel], _ITERATIONS
-        )
+    transfer, prior = (whole_spectrum(half, operator.shape) for half in (operator.transfer, analysis.prior))
+    scene = PositiveSolver(operator.window, transfer, prior.real).solve(analysis.filled.measured, scene, _ITERATIONS)
     return wiener.crop(scene)
 
 
