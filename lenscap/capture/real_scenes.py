@@ -70,6 +70,12 @@ class FullField:
         upright, screen = self.orientation.apply(solved), self.calibration.measured_screen
         return cv2.transform(upright, np.linalg.inv(screen.view.colour)) if screen else upright
 
+    def undo(self, scene: np.ndarray) -> np.ndarray:
+        """The inverse of `extract`."""
+        screen, quarters = self.calibration.measured_screen, self.orientation.turn_deg // 90
+        turned = np.rot90(cv2.transform(scene, screen.view.colour) if screen else scene, quarters)
+        return np.ascontiguousarray(turned[:, ::-1] if self.orientation.mirrored else turned)
+
     def white(self, scene: np.ndarray) -> float:
         return viewing_white(scene)
 

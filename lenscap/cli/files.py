@@ -55,7 +55,7 @@ def files(
     from lenscap.capture.file import open_capture
     from lenscap.inference.batch import reconstruct_capture, reconstruct_images
     from lenscap.inference.loose import LooseFiles, list_images
-    from lenscap.inference.methods import DEFAULT_METHOD, UNCALIBRATED_METHOD
+    from lenscap.inference.catalogue import DEFAULT_METHOD, UNCALIBRATED_METHOD
 
     for path in inputs:
         if not path.exists():

@@ -29,7 +29,7 @@ def inspect(
     elif file.suffix.lower() == ".onnx":
         from lenscap.inference.model_file import open_model
 
-        facts = {"kind": "model", **open_model(file)[1].model_dump(mode="json")}
+        facts = {"kind": "model", **open_model(file).card.model_dump(mode="json")}
     else:
         facts = _image_facts(file, size, bayer)
     if verify and facts["kind"] != "capture":

@@ -45,7 +45,7 @@ def live(
     from lenscap.inference.live.server import LiveServer
     from lenscap.inference.live.slides import SlideShow
     from lenscap.inference.live.stream import LiveStream
-    from lenscap.inference.methods import DEFAULT_METHOD
+    from lenscap.inference.catalogue import DEFAULT_METHOD
     from lenscap.rig.local import check_exposure
 
     automatic = exposure.strip().lower() == "auto"

@@ -8,7 +8,7 @@ from lenscap.calibration.record import Calibration
 from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import View
-from lenscap.inference.methods import METHODS, Reconstructor, load_method
+from lenscap.inference.methods import METHODS, Method, load_method
 
 
 class Models:
@@ -53,5 +53,5 @@ class Models:
                 return scene
         return self._reconstruct(measurement)
 
-    def _load(self, name: str) -> Reconstructor:
+    def _load(self, name: str) -> Method:
         return load_method(name, self._wiener, self._view)

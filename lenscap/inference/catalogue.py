@@ -1,0 +1,12 @@
+"""The built-in models' names, and which is used when none is named. It imports nothing, so that `--help` may read it."""
+
+SOLVERS = ("wiener", "admm", "fista")
+NETWORKS = ("unet", "diffusion")
+DETECTOR = "rganet"
+METHODS = (*SOLVERS, *NETWORKS)  # those that give a picture
+SHIPPED_MODELS = (*NETWORKS, DETECTOR)  # each has a file
+MODELS = (*METHODS, DETECTOR)
+
+DEFAULT_METHOD = "unet"
+UNCALIBRATED_METHOD = "admm"  # copes best with a cropped pattern and an imperfect PSF
+COMPARED_METHODS = ("wiener", "admm", "unet", "diffusion")  # the low-light paper's table
