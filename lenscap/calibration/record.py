@@ -31,11 +31,15 @@ class Dark:
 
     def signal(self, raw: np.ndarray, sensor: Sensor) -> np.ndarray:
         """A mosaic as an RGB image on the working grid, in DN per photosite above black."""
-        return bin_mosaic(replace_photosites(raw, self.hot_pixels), sensor.bayer, self.binning) - self.black_dn
+        image = bin_mosaic(replace_photosites(raw, self.hot_pixels), sensor.bayer, self.binning)
+        image -= np.tile(self.black_dn, (image.shape[1], 1))  # a whole row at once is several times quicker
+        return image
 
     def rate(self, frame: Frame, sensor: Sensor) -> np.ndarray:
         """The same in DN per second at gain 1."""
-        return self.signal(frame.raw, sensor) / np.float32(frame.metadata.exposure_s * frame.metadata.gain)
+        image = self.signal(frame.raw, sensor)
+        image /= np.float32(frame.metadata.exposure_s * frame.metadata.gain)
+        return image
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +141,13 @@ class Calibration:
         rate, screen = self.dark.rate(frame, self.sensor), self.measured_screen
         if self.transfer is None:
             return Measurement.uncalibrated(rate - np.float32(self.dark.current_dn_per_s))
-        level_dn = exposure_s * np.maximum(rate.mean(axis=(0, 1), dtype=np.float64), 0)
+        level_dn = exposure_s * np.maximum(cv2.mean(rate)[:3], 0)
         variance = self.dark.read_noise_dn**2 + self.dn_per_e * level_dn + (_GAIN_SPREAD * level_dn) ** 2
         variance /= photosites_per_bin(self.dark.binning) * exposure_s**2
         if screen is None:
             return Measurement(rate - np.float32(self.dark.current_dn_per_s), variance.astype(np.float32))
-        light = self._unmixing.apply(rate - screen.background.at(exposure_s, gain))
-        return Measurement(light, (self._unmixing.noise_gain @ variance).astype(np.float32))
+        rate -= screen.background.at(exposure_s, gain)
+        return Measurement(self._unmixing.apply(rate), (self._unmixing.noise_gain @ variance).astype(np.float32))
 
     def electrons(self, frame: Frame) -> float | None:
         """The mean for a photosite in the middle tenth of the sensor, each way, if the sensor's gain is known."""

@@ -20,7 +20,7 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import View
 from lenscap.rig.frame import Frame, Metadata
-from lenscap.storage.images import checksum
+from lenscap.storage.images import checksum, read_mosaic
 from lenscap.storage.reading import open_file
 
 T = TypeVar("T")
@@ -193,7 +193,7 @@ def _read_columns(group: h5py.Group, names: Iterable[str], seal: str) -> dict[st
 
 
 def _read_raw(group: h5py.Group, row: int) -> np.ndarray:
-    raw = group["raw"][row]
+    raw = read_mosaic(group["raw"], row)
     if checksum(raw) != group["crc32"][row]:
         raise ValueError("its checksum does not match")
     return raw

@@ -1,6 +1,7 @@
 """Bayer mosaics. An order names the top left 2 × 2 cell, row by row."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Literal
 
 import cv2
@@ -29,13 +30,22 @@ def bin_mosaic(raw: np.ndarray, order: BayerOrder, binning: int = 2) -> np.ndarr
     A mask blurs over many photosites, so this loses no detail and, unlike demosaicing, keeps the noise white.
     Rows and columns that fill no square are dropped.
     """
-    height, width = raw.shape[0] // binning, raw.shape[1] // binning
-    image = np.zeros((height, width, 3), np.float32)
+    height, width, cells = raw.shape[0] // binning, raw.shape[1] // binning, binning // 2
+    rows = raw[: height * binning, : width * binning].reshape(height, cells, 2, width * binning)
+    if cells == 1:
+        sums = rows.reshape(height, 2, width, 2)
+    else:
+        # Two photosites side by side are added as one wider number. 16 bits are quickest, where the sums fit them.
+        fits = raw.dtype == np.uint16 and int(raw.max()) * cells**2 < 2**16
+        single, pair = (np.uint16, np.uint32) if fits else (np.float32, np.complex64)
+        down = np.ascontiguousarray(reduce(np.add, rows.astype(single, copy=False).swapaxes(0, 1)))
+        across = reduce(np.add, np.moveaxis(down.view(pair).reshape(height, 2, width, cells), 3, 0))
+        sums = across.view(single).reshape(height, 2, width, 2)
+    planes = np.zeros((3, height, width), np.float32)
     for row, column, channel in sites(order):
-        plane = raw[row : height * binning : 2, column : width * binning : 2].astype(np.float32)
-        image[..., channel] += cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
-    image[..., 1] /= 2
-    return image
+        planes[channel] += sums[:, row, :, column]
+    planes /= photosites_per_bin(binning)[:, None, None]
+    return cv2.merge(list(planes))
 
 
 def photosites_per_bin(binning: int) -> np.ndarray:

@@ -43,9 +43,14 @@ class CroppedConvolution:
         self.shape = (fft.next_fast_len(height + 2 * rows, True), fft.next_fast_len(width + 2 * columns, True))
         top, left = (self.shape[0] - height) // 2, (self.shape[1] - width) // 2
         self.window = np.s_[..., top : top + height, left : left + width]
-        planes = self._continued(psf, beyond_px) if beyond_px else self.pad(to_planes(psf))
-        centred = np.roll(planes, (-top - height // 2, -left - width // 2), axis=(1, 2))
-        self.transfer: np.ndarray = fft.rfft2(centred)
+        self._beyond_px = beyond_px
+        self.transfer = self.transfer_of(psf)
+
+    def transfer_of(self, psf: np.ndarray) -> np.ndarray:
+        """The spectrum on this grid of any PSF of the sensor's size."""
+        planes = self._continued(psf, self._beyond_px) if self._beyond_px else self.pad(to_planes(psf))
+        origin = [-part.start - side // 2 for part, side in zip(self.window[1:], psf.shape[:2], strict=True)]
+        return fft.rfft2(np.roll(planes, origin, axis=(1, 2)))
 
     def _continued(self, psf: np.ndarray, beyond_px: int) -> np.ndarray:
         planes = np.zeros((psf.shape[2], *self.shape), np.float32)

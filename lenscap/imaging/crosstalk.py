@@ -9,11 +9,14 @@ class ColourField:
 
     def __init__(self, table: np.ndarray, shape: tuple[int, ...]) -> None:
         size = (shape[1], shape[0])
-        self._columns = [cv2.resize(table[..., source].astype(np.float32), size) for source in range(3)]
+        entries = table.astype(np.float32).transpose(2, 3, 0, 1)
+        self._matrix = [[cv2.resize(entry, size) for entry in row] for row in entries]
         self.noise_gain: np.ndarray = np.mean(table**2, axis=(0, 1))  # from variances before to variances after
 
     def apply(self, image: np.ndarray) -> np.ndarray:
-        mixed = self._columns[0] * image[..., :1]
-        mixed += self._columns[1] * image[..., 1:2]
-        mixed += self._columns[2] * image[..., 2:]
-        return mixed
+        planes = cv2.split(np.asarray(image, np.float32))
+        mixed = [row[0] * planes[0] for row in self._matrix]
+        for plane, row in zip(mixed, self._matrix, strict=True):
+            cv2.accumulateProduct(row[1], planes[1], plane)
+            cv2.accumulateProduct(row[2], planes[2], plane)
+        return cv2.merge(mixed)

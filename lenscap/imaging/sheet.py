@@ -1,6 +1,7 @@
 """Pictures for people to look at: labels and contact sheets."""
 
 import io
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,5 +42,7 @@ def encode_png(picture: np.ndarray, simulated: bool, title: str = "") -> bytes:
         notes.add_text("Title", title)
     if simulated:
         notes.add_text("Comment", "simulated")
-    Image.fromarray(picture).save(file, "PNG", pnginfo=notes, compress_level=3)
+    Image.fromarray(picture).save(
+        file, "PNG", pnginfo=notes, compress_type=zlib.Z_RLE
+    )  # quicker, and smaller for photographs
     return file.getvalue()

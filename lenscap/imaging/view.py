@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lenscap.imaging.colour import viewing_white
-from lenscap.imaging.pictures import SCENE_PX, SCENE_SHAPE
+from lenscap.imaging.pictures import SCENE_PX
 
 
 class View(Protocol):
@@ -66,7 +66,11 @@ class ScreenView:
 
     def extract(self, solved: np.ndarray) -> np.ndarray:
         upright = cv2.remap(_smooth(solved, self.blur_px), self.grid, None, cv2.INTER_CUBIC)
-        return cv2.transform(upright, np.linalg.inv(self.colour)) / self.shading[..., None]
+        return cv2.transform(upright, np.linalg.inv(self.colour)) / self._shading_per_channel
+
+    @cached_property
+    def _shading_per_channel(self) -> np.ndarray:
+        return np.dstack([self.shading] * 3)
 
     def white(self, scene: np.ndarray) -> float:
         return 1.0

@@ -1,6 +1,8 @@
 """Stacks of images in HDF5, one chunk each, under the shuffle and gzip filters that every reader has."""
 
+import cv2
 import h5py
+import imagecodecs
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import DTypeLike
@@ -25,6 +27,18 @@ def append_image(stack: h5py.Dataset, image: np.ndarray) -> None:
     row = len(stack)
     stack.resize(row + 1, axis=0)
     stack.id.write_direct_chunk((row, *[0] * image.ndim), chunk)
+
+
+def read_mosaic(stack: h5py.Dataset, row: int) -> np.ndarray:
+    """One image of a stack of 16-bit mosaics. libdeflate is about three times faster than HDF5's zlib."""
+    shape, filters = stack.shape[1:], stack.id.get_create_plist().get_nfilters()
+    if (stack.chunks, stack.dtype, stack.shuffle, stack.compression, filters) != ((1, *shape), "<u2", True, "gzip", 2):
+        return stack[row]  # another program has repacked it
+    skipped_filters, chunk = stack.id.read_direct_chunk((range(len(stack))[row], 0, 0))
+    if skipped_filters:
+        return stack[row]
+    octets = imagecodecs.deflate_decode(chunk, out=np.empty(2 * shape[0] * shape[1], np.uint8))
+    return cv2.merge(list(np.frombuffer(octets, np.uint8).reshape(2, *shape))).view("<u2")[..., 0]
 
 
 def checksum(raw: np.ndarray) -> int:
