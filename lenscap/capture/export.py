@@ -81,7 +81,7 @@ def export_capture(
             create("shading.npy").write_bytes(encode_npy(screen.view.shading))
             create("response.npy").write_bytes(encode_npy(screen.response))
         create("metadata.json").write_text(json.dumps(_metadata(capture, suffix), indent=2) + "\n")
-        create(INDEX).write_bytes(_encode_csv(records))  # last, so that it marks a finished export
+        create(INDEX).write_bytes(encode_csv(records))  # last, so that it marks a finished export
     return damaged
 
 
@@ -144,8 +144,7 @@ def _encode_row(
             paths[folder] = f"{folder}/{row:05d}.png"
             files[paths[folder]] = encode_png(picture, capture.simulated)
     record = {
-        # A spreadsheet would run a name such as `=1+1.png`. With `./` before it, it is text and still the same path.
-        "scene": name if name[:1].isalnum() else f"./{name}",
+        "scene": harmless_path(name),
         "split": capture.scene_splits[index],
         "measurement": paths["measurement"],
         "target": paths.get("target", ""),
@@ -186,10 +185,15 @@ def _metadata(capture: Capture, suffix: str) -> dict[str, Any]:
     }
 
 
-def _encode_csv(records: list[dict[str, Any]]) -> bytes:
+def harmless_path(path: str) -> str:
+    """A spreadsheet would run a name such as `=1+1.png`. With `./` before it, it is text and still the same path."""
+    return path if path[:1].isalnum() or path.startswith(("/", "./", "../")) else f"./{path}"
+
+
+def encode_csv(records: list[dict[str, Any]]) -> bytes:
     # The name comes first and in quotes, so that a spreadsheet that splits at semicolons keeps it in one cell too.
     text = io.StringIO()
     writer = csv.DictWriter(text, list(records[0]), quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     writer.writerows(records)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="backslashreplace")

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import MODELS
 
 if TYPE_CHECKING:
     from lenscap.capture.file import Capture
@@ -22,6 +24,13 @@ if TYPE_CHECKING:
 # Markup is off because messages quote file names.
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class Provider(StrEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+    COREML = "coreml"
+
 
 RigOption = Annotated[
     str | None,
@@ -33,7 +42,14 @@ SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The size of
 BayerOption = Annotated[
     str | None, typer.Option(help="The Bayer order of a headerless raw file (else BGGR), or of mosaics saved as grey.")
 ]
-MODEL_HELP = "wiener, admm, unet or the path of an .onnx file."
+StepsOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="A diffusion model's sampling steps. By default its own number.")
+]
+ProviderOption = Annotated[Provider, typer.Option(case_sensitive=False, help="Where networks run.")]
+AnyRigOption = Annotated[
+    bool, typer.Option("--any-rig", help="Run a model that learnt another rig's PSF, with this rig's own.")
+]
+MODEL_HELP = f"{', '.join(MODELS)} or the path of an .onnx file."
 DEFAULT_CALIBRATION = Path("calibration.h5")
 
 

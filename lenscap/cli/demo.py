@@ -9,6 +9,7 @@ import typer
 from lenscap.cli.common import progress_bar, stderr, stdout
 from lenscap.cli.evaluate import evaluate
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import NETWORKS
 
 _SCENES, _EXPOSURE_S = 4, 0.5
 _NOTE = """`lenscap demo` made these files on the simulated rig.
@@ -49,7 +50,7 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the files.")] = 
     if not psf.exists():  # by now it may be the user's own
         peaks = calibration.psf.max(axis=(0, 1))
         write_bytes(psf, encode_png(mark_simulated(to_picture(calibration.psf / peaks)), simulated=True))
-    evaluate(capture, sheet=sheet)
+    evaluate(capture, ["wiener", *NETWORKS], sheet, lpips=False)
     there = "here" if out.samefile(".") else f"in {out}"
     stdout.print(f"Open it to see the pictures. For the live view, run `lenscap infer live --rig sim` {there}.")
 

@@ -1,67 +1,143 @@
 """`lenscap evaluate`."""
 
-from dataclasses import asdict
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.table import Column, Table
 
-from lenscap.cli.common import MODEL_HELP, JsonOption, print_json, progress_bar, stdout, warn_of_clipping
+from lenscap.cli.common import (
+    MODEL_HELP,
+    AnyRigOption,
+    JsonOption,
+    Provider,
+    ProviderOption,
+    StepsOption,
+    print_json,
+    progress_bar,
+    stderr,
+    stdout,
+    warn_of_clipping,
+)
+from lenscap.cli.tables import CSV_START, encode_scores, print_scores
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import COMPARED_METHODS, DETECTOR
+
+if TYPE_CHECKING:
+    from lenscap.capture.file import Capture
+    from lenscap.inference.scores import Lpips
 
 _SHEET_TITLE = "lenscap contact sheet"
+_DEFAULTS = f"By default {', '.join(COMPARED_METHODS)}, and {DETECTOR} if the capture has masks."
+_LPIPS_HELP = "LPIPS needs the train extra and a download of 0.5 GB. By default it is given once both are here."
+_GET_EXTRA = 'In lenscap\'s folder, run `pip install ".[train]"`.'
+
+
+class Against(StrEnum):
+    SHOWN = "shown"
+    NORMAL_LIGHT = "normal-light"
 
 
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A capture file.")],
-    model: Annotated[
-        list[str] | None, typer.Option(help=f"{MODEL_HELP} Repeat it. By default wiener and unet.")
-    ] = None,
+    model: Annotated[list[str] | None, typer.Option(metavar="M", help=f"{MODEL_HELP} Repeat it. {_DEFAULTS}")] = None,
     sheet: Annotated[Path | None, typer.Option(help="The contact sheet's PNG file. By default beside FILE.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Write each scene's scores to this CSV file.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, val, test or all. By default test, if the capture has one.")
+    ] = None,
+    exposure: Annotated[str | None, typer.Option(metavar="E", help="Only these exposures, in seconds.")] = None,
+    against: Annotated[
+        Against | None,
+        typer.Option(case_sensitive=False, help="The picture of a pair to score against. By default the models' own."),
+    ] = None,
+    lpips: Annotated[bool | None, typer.Option("--lpips/--no-lpips", help=_LPIPS_HELP)] = None,
+    steps: StepsOption = None,
+    provider: ProviderOption = Provider.CPU,
+    any_rig: AnyRigOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score models against the scenes that were shown, and draw a contact sheet."""
+    """Score models against the scenes that were shown or their masks, and draw a contact sheet."""
+    from lenscap.capture.export import choose_rows
+    from lenscap.capture.exposures import parse_exposures
     from lenscap.capture.file import open_capture
     from lenscap.imaging.sheet import encode_png
-    from lenscap.inference import evaluation
+    from lenscap.inference.evaluation import Evaluation
+    from lenscap.inference.memory import keep_freed_memory
+    from lenscap.inference.model_file import ModelOptions
     from lenscap.storage.atomic import write_bytes
 
+    keep_freed_memory()
     sheet = sheet or file.parent / f"{file.stem}-sheet.png"
-    if sheet.suffix.lower() != ".png":
-        raise LenscapError(f"--sheet must end in .png, and {sheet} does not.")
-    if sheet.exists() and _SHEET_TITLE.encode() not in sheet.read_bytes():
-        raise LenscapError(f"{sheet} exists and is not an earlier contact sheet. Name another with --sheet.")
-    with open_capture(file) as capture, progress_bar() as progress:
+    _check_ours(sheet, "--sheet", ".png", _SHEET_TITLE.encode(), "contact sheet")
+    if csv:
+        _check_ours(csv, "--csv", ".csv", CSV_START, "table of scores")
+    with open_capture(file) as capture:
         if not capture.from_screen:
             raise LenscapError(
                 f"{file} holds a real scene, so there is no picture to score against. "
                 "To look at its reconstructions, run `lenscap infer files`."
             )
+        split = split or _usual_split(capture)
+        rows = choose_rows(capture, split, () if exposure is None else parse_exposures(exposure))
+        target: Any = against and against.value
+        options = ModelOptions(steps, provider.value, any_rig)
+        evaluation = Evaluation(capture, model or _usual_models(capture), options, target)
+        makes_pictures = not all(method.finds_objects for method in evaluation.methods.values())
+        distance = _load_lpips(insist=bool(lpips)) if makes_pictures and lpips is not False else None
         warn_of_clipping(capture)
-        track = partial(progress.track, description="Scoring")
-        scores, picture = evaluation.evaluate(capture, model or ["wiener", "unet"], track)
+        with progress_bar() as progress:
+            scores, picture = evaluation.run(rows, distance, partial(progress.track, description="Scoring"))
+    means = evaluation.means(scores)
     if as_json:
-        print_json({"simulated": capture.simulated, "sheet": str(sheet), "scores": [asdict(score) for score in scores]})
+        facts = {"simulated": capture.simulated, "split": split.lower(), "against": evaluation.against}
+        print_json(facts | {"sheet": str(sheet), "scores": means})
     else:
-        figures = (
-            Column(name, justify="right")
-            for name in ("exposure (s)", "frames", "electrons", "PSNR (dB)", "SSIM", "MSE")
-        )
-        table = Table(Column("model", overflow="fold"), *figures, title="Simulated" if capture.simulated else None)
-        for s in scores:
-            table.add_row(
-                s.model,
-                f"{s.exposure_s:g}",
-                str(s.frames),
-                f"{s.electrons:.0f}",
-                f"{s.psnr:.2f}",
-                f"{s.ssim:.3f}",
-                f"{s.mse:.4f}",
-            )
-        stdout.print(table)
+        print_scores(means, capture.simulated)
     # Last, so that a read-only folder costs no scores.
+    if csv:
+        write_bytes(csv, encode_scores(scores, capture.simulated))
     write_bytes(sheet, encode_png(picture, capture.simulated, _SHEET_TITLE))
     if not as_json:
-        stdout.print(f"Wrote {sheet}.")
+        stdout.print(f"Wrote {csv} and {sheet}." if csv else f"Wrote {sheet}.")
+
+
+def _check_ours(path: Path, option: str, suffix: str, mark: bytes, kind: str) -> None:
+    if path.suffix.lower() != suffix:
+        raise LenscapError(f"{option} must end in {suffix}, and {path} does not.")
+    if path.exists() and mark not in path.read_bytes():
+        raise LenscapError(f"{path} exists and is not an earlier {kind}. Name another with {option}.")
+
+
+def _usual_split(capture: "Capture") -> str:
+    splits = [capture.scene_splits[index] for index in capture.scene_index[capture.rows]]
+    if 0 < splits.count("test") < len(splits):
+        stderr.print(f"Scoring the test split: {splits.count('test')} of {len(splits)} frames. --split all takes all.")
+    return "test" if "test" in splits else "all"
+
+
+def _usual_models(capture: "Capture") -> tuple[str, ...]:
+    from lenscap.inference.scores import can_score_masks
+
+    if capture.has_masks and can_score_masks():
+        return (*COMPARED_METHODS, DETECTOR)
+    if capture.has_masks:
+        stderr.print(f"{DETECTOR} is left out, because scoring masks needs pysodmetrics. {_GET_EXTRA}")
+    return COMPARED_METHODS
+
+
+def _load_lpips(insist: bool) -> "Lpips | None":
+    """Nothing is downloaded unless the user asked for LPIPS."""
+    try:
+        from lenscap.training.perceptual import load_lpips
+
+        return load_lpips(download=insist)
+    except ModuleNotFoundError as error:
+        if insist:
+            raise LenscapError(f"LPIPS needs {error.name}. {_GET_EXTRA}") from error
+    except LenscapError:
+        if insist:
+            raise
+        stderr.print("LPIPS is left out, because its weights are not here. --lpips downloads them, 0.5 GB, once.")
+    return None

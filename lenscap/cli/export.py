@@ -8,7 +8,6 @@ import typer
 from lenscap.capture.words import counted
 from lenscap.cli.common import progress_bar, stderr, stdout
 from lenscap.cli.files import Format
-from lenscap.cli.outputs import out_path
 from lenscap.errors import LenscapError
 
 _MAX_NAMED = 10
@@ -29,7 +28,6 @@ def export(
     from lenscap.capture.exposures import parse_exposures
     from lenscap.capture.file import open_capture
 
-    out = out_path(out)
     with open_capture(file) as capture:
         rows = choose_rows(capture, split, () if exposure is None else parse_exposures(exposure))
         if not capture.complete:

@@ -12,8 +12,12 @@ import typer
 from lenscap.capture.words import counted
 from lenscap.cli.common import (
     MODEL_HELP,
+    AnyRigOption,
     BayerOption,
+    Provider,
+    ProviderOption,
     SizeOption,
+    StepsOption,
     is_hdf5,
     progress_bar,
     raw_format,
@@ -22,9 +26,13 @@ from lenscap.cli.common import (
     warn_of_clipping,
 )
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import DEFAULT_METHOD, UNCALIBRATED_METHOD
 
 if TYPE_CHECKING:
     from lenscap.imaging.view import Crop
+    from lenscap.inference.batch import Done
+
+_DEFAULTS = f"By default {DEFAULT_METHOD} for a capture file, and {UNCALIBRATED_METHOD} for image files."
 
 
 class Format(StrEnum):
@@ -39,9 +47,7 @@ def files(
     roi: Annotated[
         str | None, typer.Option(metavar="TOP,LEFT,HEIGHT,WIDTH", help="The part of the grid that holds the scene.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(help=f"{MODEL_HELP} By default unet for a capture file, and admm for image files.")
-    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="M", help=f"{MODEL_HELP} {_DEFAULTS}")] = None,
     file_format: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="sRGB to look at, or linear floats.")
     ] = Format.PNG,
@@ -50,19 +56,25 @@ def files(
     ] = None,
     size: SizeOption = None,
     bayer: BayerOption = None,
+    steps: StepsOption = None,
+    provider: ProviderOption = Provider.CPU,
+    any_rig: AnyRigOption = False,
 ) -> None:
-    """Reconstruct stored measurements."""
+    """Reconstruct stored measurements, or find the objects in them."""
     from lenscap.capture.file import open_capture
-    from lenscap.inference.batch import reconstruct_capture, reconstruct_images
+    from lenscap.inference.batch import Job, run_on_capture, run_on_images
     from lenscap.inference.loose import LooseFiles, list_images
-    from lenscap.inference.catalogue import DEFAULT_METHOD, UNCALIBRATED_METHOD
+    from lenscap.inference.memory import keep_freed_memory
+    from lenscap.inference.model_file import ModelOptions
 
+    keep_freed_memory()
     for path in inputs:
         if not path.exists():
             raise LenscapError(f"There is no file or folder {path}. Check the path.")
     if black_level is not None and not math.isfinite(black_level):
         raise LenscapError(f"--black-level {black_level} is no level. Give it in the files' own units, such as 64.")
     progress = progress_bar()
+    job = partial(Job, out=out, suffix=f".{file_format}", options=ModelOptions(steps, provider.value, any_rig))
     track = partial(progress.track, description="Reconstructing")
     if any(map(is_hdf5, inputs)):
         if len(inputs) > 1:
@@ -74,7 +86,7 @@ def files(
             if capture.simulated:
                 stderr.print("This capture is simulated.", style="yellow")
             warn_of_clipping(capture)
-            count = reconstruct_capture(capture, model or DEFAULT_METHOD, out, f".{file_format}", track)
+            done = run_on_capture(capture, job(model or DEFAULT_METHOD), track)
     else:
         if psf is None:
             raise LenscapError(
@@ -89,8 +101,27 @@ def files(
         loose = LooseFiles(psf, raw_format(size, bayer), black_level)
         paths, crop = list_images(inputs, psf, stderr.print), _parse_roi(roi) if roi else None
         with progress:
-            count = reconstruct_images(paths, loose, crop, model or UNCALIBRATED_METHOD, out, f".{file_format}", track)
-    stdout.print(f"Wrote {counted(count, f'{file_format.upper()} file')} to {out}.")
+            done = run_on_images(paths, loose, crop, job(model or UNCALIBRATED_METHOD), track)
+    _report(done, file_format, out)
+
+
+def _report(done: list["Done"], file_format: Format, out: Path) -> None:
+    from lenscap.inference.misfit import DOUBTFUL
+    from lenscap.inference.results import INDEX
+
+    if done[0].objects is None:
+        stdout.print(f"Wrote {counted(len(done), f'{file_format.upper()} file')} to {out}.")
+    else:
+        masks, found = counted(len(done), f"{file_format.upper()} mask"), sum(one.objects or 0 for one in done)
+        stdout.print(f"Found {counted(found, 'object')}. Wrote {masks} to {out}, each with an overlay and JSON.")
+    if doubtful := [one for one in done if one.misfit and one.misfit > DOUBTFUL]:
+        worst = max(doubtful, key=lambda one: one.misfit or 0)
+        stderr.print(
+            f"{len(doubtful)} of the {len(done)} pictures explain their frames poorly: the misfit is over "
+            f"{DOUBTFUL:g} times the noise, and {worst.misfit:.1f} for {worst.stem}. Compare them with "
+            f"--model wiener before you trust their detail. {INDEX} has each figure.",
+            style="yellow",
+        )
 
 
 def _parse_roi(text: str) -> "Crop":

@@ -8,10 +8,13 @@ import typer
 
 from lenscap.cli.common import BayerOption, JsonOption, SizeOption, is_hdf5, print_json, raw_format, stdout
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import SHIPPED_MODELS
+
+_FILE_HELP = f"A capture, calibration, raw, image or model file, or a shipped model: {', '.join(SHIPPED_MODELS)}."
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A capture, calibration, raw, image or model file, or unet.")],
+    file: Annotated[Path, typer.Argument(help=_FILE_HELP)],
     verify: Annotated[
         bool, typer.Option("--verify", help="Check every frame of a capture against its checksum.")
     ] = False,
@@ -20,16 +23,14 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Say what a file holds."""
-    if str(file).lower() == "unet" and not file.is_file():
+    if str(file).lower() in SHIPPED_MODELS and not file.is_file():
         from lenscap.inference.model_file import SHIPPED
 
-        file = SHIPPED / "unet.onnx"
+        file = SHIPPED / f"{str(file).lower()}.onnx"
     if is_hdf5(file):
         facts = _hdf5_facts(file, verify)
     elif file.suffix.lower() == ".onnx":
-        from lenscap.inference.model_file import open_model
-
-        facts = {"kind": "model", **open_model(file).card.model_dump(mode="json")}
+        facts = _model_facts(file)
     else:
         facts = _image_facts(file, size, bayer)
     if verify and facts["kind"] != "capture":
@@ -59,6 +60,19 @@ def _hdf5_facts(path: Path, verify: bool) -> dict[str, Any]:
         return calibration_summary.summarise(load_calibration(path)) | version
     with open_capture(path) as capture:
         return summary.summarise(capture) | version | ({"damaged_rows": summary.verify(capture)} if verify else {})
+
+
+def _model_facts(path: Path) -> dict[str, Any]:
+    from lenscap.inference.model_file import open_model
+
+    model = open_model(path)
+    return {
+        "kind": "model",
+        **model.card.model_dump(mode="json", exclude={"scenes"}),
+        "training_scenes": len(model.card.scenes),
+        "learnt_psf_shape": model.psf and list(model.psf.learnt.shape),
+        "bytes": path.stat().st_size,
+    }
 
 
 def _image_facts(path: Path, size: str | None, bayer: str | None) -> dict[str, Any]:

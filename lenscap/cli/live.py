@@ -9,14 +9,27 @@ import typer
 
 from lenscap.capture.words import counted
 from lenscap.cli.collect import MirrorOption, TurnOption
-from lenscap.cli.common import DEFAULT_CALIBRATION, MODEL_HELP, CalibrationOption, RigOption, opened_rig, stderr, stdout
+from lenscap.cli.common import (
+    DEFAULT_CALIBRATION,
+    MODEL_HELP,
+    AnyRigOption,
+    CalibrationOption,
+    Provider,
+    ProviderOption,
+    RigOption,
+    StepsOption,
+    opened_rig,
+    stderr,
+    stdout,
+)
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import DEFAULT_METHOD
 
 _FIRST_AUTO_S = 0.05
 
 
 def live(
-    model: Annotated[str | None, typer.Option(metavar="M", help=f"{MODEL_HELP} The page can change it.")] = None,
+    model: Annotated[str, typer.Option(metavar="M", help=f"{MODEL_HELP} The page can change it.")] = DEFAULT_METHOD,
     frames: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after reconstructing N frames.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free port.")] = 8765,
     host: Annotated[
@@ -32,6 +45,9 @@ def live(
     snapshots: Annotated[Path, typer.Option(metavar="DIR", help="Where the page saves snapshots.")] = Path("snapshots"),
     turn: TurnOption = None,
     mirror: MirrorOption = False,
+    steps: StepsOption = None,
+    provider: ProviderOption = Provider.CPU,
+    any_rig: AnyRigOption = False,
     calibration: CalibrationOption = DEFAULT_CALIBRATION,
     rig: RigOption = None,
 ) -> None:
@@ -45,9 +61,12 @@ def live(
     from lenscap.inference.live.server import LiveServer
     from lenscap.inference.live.slides import SlideShow
     from lenscap.inference.live.stream import LiveStream
-    from lenscap.inference.catalogue import DEFAULT_METHOD
+    from lenscap.inference.memory import keep_freed_memory
+    from lenscap.inference.methods import refuse_idle_options
+    from lenscap.inference.model_file import ModelOptions
     from lenscap.rig.local import check_exposure
 
+    keep_freed_memory()
     automatic = exposure.strip().lower() == "auto"
     exposure_s, address = _FIRST_AUTO_S if automatic else parse_exposure(exposure), parse_address(host)
     if black and (dataset or subset):
@@ -67,7 +86,9 @@ def live(
                 f"--dataset needs a screen, and {calibration} was made without one. Leave it out to see a real scene, "
                 "or run `lenscap calibrate-psf` without --no-display or --from-psf."
             )
-        models = Models(model or DEFAULT_METHOD, calibrated)
+        options = ModelOptions(steps, provider.value, any_rig)
+        models = Models(model, calibrated, options)
+        refuse_idle_options(options, [models.method])
         scenes = None
         if has_screen and not black:
             scenes = opened.enter_context(closing(open_dataset(dataset or "samples", data_root, subset)))

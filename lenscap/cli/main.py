@@ -15,8 +15,9 @@ from lenscap.cli.export import export
 from lenscap.cli.files import files
 from lenscap.cli.inspect import inspect
 from lenscap.cli.live import live
+from lenscap.cli.outputs import expand_home
 from lenscap.cli.serve import serve
-from lenscap.cli.train import unet
+from lenscap.cli.train import app as train
 from lenscap.errors import LenscapError
 
 app = typer.Typer(
@@ -26,7 +27,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 infer = typer.Typer(help="Turn measurements into pictures.", no_args_is_help=True)
-train = typer.Typer(help="Train a model. Needs the `train` extra.", no_args_is_help=True)
 app.command()(demo)
 app.command("calibrate-psf")(calibrate_psf)
 app.command()(collect)
@@ -37,7 +37,6 @@ app.command()(evaluate)
 app.command()(inspect)
 app.command()(export)
 app.add_typer(train, name="train")
-train.command()(unet)
 app.command()(doctor)
 app.command()(serve)
 
@@ -45,6 +44,7 @@ app.command()(serve)
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.argv[1:] = map(expand_home, sys.argv[1:])
     try:
         app(prog_name="lenscap")
     except LenscapError as error:

@@ -1,4 +1,4 @@
-"""Where `calibrate-psf`, `collect` and `export` write, and the report beside a file."""
+"""Where commands write, and the report beside a file."""
 
 import os
 from collections.abc import Callable
@@ -7,14 +7,15 @@ from pathlib import Path
 from lenscap.errors import LenscapError
 
 
-def out_path(typed: str | Path) -> Path:
+def expand_home(argument: str) -> str:
     """A shell leaves the tilde in `--out=~/night`, and a folder called `~` is a danger to whoever removes it."""
-    return Path(os.path.expanduser(typed))  # noqa: PTH111, as Path's own raises for a name such as ~old
+    option, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+    return option + equals + os.path.expanduser(value)  # noqa: PTH111, as Path's own raises for a name such as ~old
 
 
 def out_file(typed: str, example: str) -> Path:
     """Takes the text, because a Path would lose the slash that says that a folder was meant."""
-    path = out_path(typed)
+    path = Path(typed)
     if not typed.strip() or typed.endswith(("/", os.sep)):
         raise LenscapError(f"--out `{typed}` names no file. Give one, such as {typed.strip()}{example}.")
     if path.is_dir():

@@ -1,56 +1,106 @@
-"""Reconstructing a capture file, or a set of image files, into a folder."""
+"""Running a model over a capture file, or a set of image files, into a folder."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lenscap.capture.file import Capture
 from lenscap.errors import LenscapError
-from lenscap.imaging.view import Crop
+from lenscap.imaging.measurement import Measurement
+from lenscap.imaging.view import Crop, View
 from lenscap.imaging.wiener import Wiener
 from lenscap.inference.loose import LooseFiles
-from lenscap.inference.methods import load_method
+from lenscap.inference.methods import USUAL_OPTIONS, Method, Outcome, load_method, refuse_idle_options
+from lenscap.inference.model_file import ModelOptions
+from lenscap.inference.objects import Findings
+from lenscap.inference.overlap import overlapped
 from lenscap.inference.results import ResultFolder
 
 Track = Callable[[Sequence[Any]], Iterable[Any]]  # walks a sequence, showing progress
 
 
-def reconstruct_capture(capture: Capture, model: str, out: Path, suffix: str, track: Track = iter) -> int:
-    """Write one result for each valid row, named by its number, and return how many."""
-    rows = capture.valid_rows()
-    reconstruct = load_method(model, capture.calibration.wiener, capture.view)
-    with closing(ResultFolder(out, suffix, {f"{row:05d}": capture.path for row in rows})) as folder:
-        for row in track(rows):
-            image = reconstruct(capture.measure(capture.frame(row)))
-            folder.write(
-                f"{row:05d}",
-                image,
-                white=capture.view.white(image),
-                simulated=capture.simulated,
-                model=model,
-                scene=capture.scene_names[capture.scene_index[row]],
-                exposure_s=float(capture.planned_exposure_s[row]),
-            )
-    return len(rows)
+class Job(NamedTuple):
+    """What to run, and where its results go."""
+
+    model: str
+    out: Path
+    suffix: str
+    options: ModelOptions = USUAL_OPTIONS
+
+    def load(self, wiener: Wiener, view: View) -> Method:
+        method = load_method(self.model, wiener, view, self.options)
+        refuse_idle_options(self.options, [method])
+        return method
 
 
-def reconstruct_images(
-    paths: Sequence[Path], files: LooseFiles, roi: Crop | None, model: str, out: Path, suffix: str, track: Track = iter
-) -> int:
-    """Write one result for each file, under its stem, and return how many. All are checked before any is written."""
+class Done(NamedTuple):
+    stem: str
+    misfit: float | None
+    objects: int | None  # None for a picture
+
+
+class _Input(NamedTuple):
+    stem: str
+    source: Path
+    read: Callable[[], Measurement]
+    facts: dict[str, Any]  # for the index
+
+
+def run_on_capture(capture: Capture, job: Job, track: Track = iter) -> list[Done]:
+    """Write one result for each valid row, named by its number."""
+
+    def stored(row: int) -> _Input:
+        index, exposure_s = capture.step(row)
+        facts = {"scene": capture.scene_names[index], "exposure_s": exposure_s, "simulated": capture.simulated}
+        return _Input(f"{row:05d}", capture.path, lambda: capture.measure(capture.frame(row)), facts)
+
+    inputs = [stored(row) for row in capture.valid_rows()]
+    method = job.load(capture.calibration.wiener, capture.view)
+    return _run(inputs, method.outcome, method, job, track)
+
+
+def run_on_images(
+    paths: Sequence[Path], files: LooseFiles, roi: Crop | None, job: Job, track: Track = iter
+) -> list[Done]:
+    """Write one result for each file, under its stem. All are checked before any is written."""
+
+    def loose(path: Path) -> _Input:
+        return _Input(path.stem, path, lambda: files.measure(path), {"simulated": None})
+
     view = files.view(roi)
-    method = cache(lambda channels: load_method(model, Wiener(files.psf(channels)), view))
+    method_for = cache(lambda channels: job.load(Wiener(files.psf(channels)), view))
     by_stem: dict[str, Path] = {}
     for path in paths:
         # Many disks do not tell letter case apart.
         if (other := by_stem.setdefault(path.stem.casefold(), path)) != path:
-            raise LenscapError(f"{other} and {path} would both become {path.stem}{suffix}. Give each its own --out.")
-        method(files.read(path).shape[2])
-    with closing(ResultFolder(out, suffix, {path.stem: path for path in paths})) as folder:
-        for path in track(paths):
-            measurement = files.measure(path)
-            image = method(measurement.image.shape[2])(measurement)
-            folder.write(path.stem, image, view.white(image), simulated=None, model=model)
-    return len(paths)
+            raise LenscapError(
+                f"{other} and {path} would both become {path.stem}{job.suffix}. Give each its own --out."
+            )
+        method = method_for(files.read(path).shape[2])
+    inputs = [loose(path) for path in paths]
+    return _run(inputs, lambda frame: method_for(frame.image.shape[2]).outcome(frame), method, job, track)
+
+
+def _run(
+    inputs: list[_Input], infer: Callable[[Measurement], Outcome], method: Method, job: Job, track: Track
+) -> list[Done]:
+    done, sources = [], {one.stem: one.source for one in inputs}
+    origin = {"model": job.model} | ({"steps": job.options.steps} if job.options.steps else {})
+
+    def write(one: _Input, outcome: Outcome) -> None:
+        # Only a picture needs it, and it takes a percentile.
+        white = method.view.white(outcome.image) if job.suffix == ".png" or method.finds_objects else 1
+        if outcome.mask is None:
+            misfit = outcome.misfit and round(outcome.misfit, 3)
+            folder.write(one.stem, outcome.image, white, **origin, **one.facts, misfit=misfit)
+            done.append(Done(one.stem, misfit, None))
+        else:
+            findings = Findings.of(outcome.mask)
+            folder.write_findings(one.stem, findings, outcome.image / white, **origin, **one.facts)
+            done.append(Done(one.stem, None, len(findings.objects)))
+
+    with closing(ResultFolder(job.out, job.suffix, sources, method.finds_objects)) as folder:
+        overlapped(inputs, lambda one: one.read(), infer, write, track)
+    return done

@@ -1,4 +1,4 @@
-"""The built-in models' names, and which is used when none is named. It imports nothing, so that `--help` may read it."""
+"""The built-in models' names, and the defaults among them. It imports nothing, so that `--help` may read it."""
 
 SOLVERS = ("wiener", "admm", "fista")
 NETWORKS = ("unet", "diffusion")

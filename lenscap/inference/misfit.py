@@ -12,6 +12,7 @@ from lenscap.imaging.convolution import to_planes
 from lenscap.imaging.view import Crop, ScreenView, View, warp_onto
 from lenscap.imaging.wiener import Analysis, Wiener
 
+DOUBTFUL = 2.0  # above this, the frame contradicts the picture
 _COARSE_PX = 200  # the longest side of the grid that the work is done on
 _TOP_CYCLES = 0.3  # per coarse pixel; above it, shrinking the picture aliases
 _DRAWING_BLUR_PX = 0.45  # what `warp_onto` leaves

@@ -12,9 +12,11 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.colour import to_picture
 from lenscap.imaging.files import encode_npy
 from lenscap.imaging.sheet import encode_png
+from lenscap.inference.objects import Findings, mask_picture
 from lenscap.storage.atomic import write_bytes
 
 INDEX = "results.jsonl"
+OVERLAY, OBJECTS = "-overlay.png", ".json"  # what follows the stem, beside a mask
 _ROW_START = b'{"file": '
 
 Row = dict[str, Any]
@@ -45,24 +47,32 @@ def _checksum(path: Path) -> int | None:
 class ResultFolder:
     """Keeps an index of what each result came from. A file is replaced only by a result from the same source."""
 
-    def __init__(self, folder: Path, suffix: str, sources: dict[str, Path]) -> None:
+    def __init__(self, folder: Path, suffix: str, sources: dict[str, Path], finds_objects: bool = False) -> None:
         if folder.exists() and not folder.is_dir():
             raise LenscapError(f"--out must be a folder, and {folder} is a file.")
         self._folder, self._suffix = folder, suffix
         self._index = read_results(folder)
         self._sources = {stem: str(source.resolve()) for stem, source in sources.items()}
         self._last: Row | None = None  # its file may not have been written
+        claimed: dict[str, str] = {}
         for stem, source in self._sources.items():
-            if (path := self.path(stem)).exists() or path.is_symlink():
-                if path.name not in self._index:
+            for ending in (suffix, OVERLAY, OBJECTS) if finds_objects else (suffix,):
+                if (name := (stem + ending).casefold()) in claimed:
                     raise LenscapError(
-                        f"{path} exists and is not an earlier result, or was changed since. Choose another --out."
+                        f"{claimed[name]} and {source} would both write {stem}{ending}. Give each its own --out."
                     )
-                if (earlier := self._index[path.name].get("source")) != source:
-                    raise LenscapError(f"{path} is the result of {earlier}. Choose another --out.")
+                claimed[name] = source
+                self._check_free(folder / (stem + ending), source)
 
-    def path(self, stem: str) -> Path:
-        return self._folder / (stem + self._suffix)
+    def _check_free(self, path: Path, source: str) -> None:
+        if not (path.exists() or path.is_symlink()):
+            return
+        if path.name not in self._index:
+            raise LenscapError(
+                f"{path} exists and is not an earlier result, or was changed since. Choose another --out."
+            )
+        if (earlier := self._index[path.name].get("source")) != source:
+            raise LenscapError(f"{path} is the result of {earlier}. Choose another --out.")
 
     def write(self, stem: str, image: np.ndarray, white: float, simulated: bool | None, **origin: Any) -> None:
         """`simulated` is None where the source does not say."""
@@ -70,13 +80,28 @@ class ResultFolder:
             content = encode_png(to_picture(image / np.float32(white)), bool(simulated))
         else:
             content = encode_npy(image if image.shape[2] == 3 else image[..., 0])
-        path = self.path(stem)
+        self._add(stem, self._suffix, content, origin | {"simulated": simulated})
+
+    def write_findings(
+        self, stem: str, findings: Findings, image: np.ndarray, simulated: bool | None, **origin: Any
+    ) -> None:
+        """The mask, its overlay on a linear image with white at 1, and its objects."""
+        mask, origin, marked = findings.mask, origin | {"simulated": simulated}, bool(simulated)
+        contents = {
+            self._suffix: encode_png(mask_picture(mask), marked) if self._suffix == ".png" else encode_npy(mask),
+            OVERLAY: encode_png(findings.overlay(to_picture(image)), marked),
+            OBJECTS: (json.dumps(origin | findings.describe(), indent=2) + "\n").encode(),
+        }
+        for ending, content in contents.items():
+            self._add(stem, ending, content, origin)
+
+    def _add(self, stem: str, ending: str, content: bytes, origin: Row) -> None:
+        path = self._folder / (stem + ending)
         if self._last is None:
             if not self._folder.exists():
                 make_output_folder(self._folder)
             self._write_index()
-        row = {"file": path.name, "crc32": zlib.crc32(content), "source": self._sources[stem], **origin}
-        self._last = row = row | {"simulated": simulated}
+        self._last = row = {"file": path.name, "crc32": zlib.crc32(content), "source": self._sources[stem], **origin}
         with (self._folder / INDEX).open("a") as index:  # first, so that a run can be repeated wherever it stops
             print(json.dumps(row), file=index)
         write_bytes(path, content)

@@ -9,27 +9,52 @@ from rich.console import Console
 from rich.text import Text
 
 from lenscap.capture.words import counted
-from lenscap.cli.common import DEFAULT_CALIBRATION, CalibrationOption, JsonOption, RigOption, print_json, stderr, stdout
+from lenscap.cli.common import (
+    DEFAULT_CALIBRATION,
+    CalibrationOption,
+    JsonOption,
+    Provider,
+    ProviderOption,
+    RigOption,
+    StepsOption,
+    print_json,
+    stderr,
+    stdout,
+)
+from lenscap.errors import LenscapError
 
 if TYPE_CHECKING:
     from lenscap.cli.doctor.report import Check
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
 _INDENT = 22
+_EXPOSURE = "0.5"
 
 
 def doctor(
     rig: RigOption = None,
     folder: Annotated[Path, typer.Option(metavar="DIR", help="Where captures will be stored.")] = Path(),
     calibration: CalibrationOption = DEFAULT_CALIBRATION,
+    speed: Annotated[bool, typer.Option("--speed", help="Only time each model here. No rig is opened.")] = False,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="E", help=f"For --speed: the seconds to keep up with. By default {_EXPOSURE}.")
+    ] = None,
+    steps: StepsOption = None,
+    provider: ProviderOption = Provider.CPU,
     as_json: JsonOption = False,
 ) -> None:
     """Check the install, camera, monitor, light, disk and models, and say how to fix each."""
     from lenscap.cli.doctor.report import Report
-    from lenscap.cli.doctor.rounds import examine
+    from lenscap.cli.doctor.rounds import examine, examine_speed
 
+    if not speed and (exposure or steps or provider != Provider.CPU):
+        raise LenscapError("--exposure, --steps and --provider are for timing the models. Add --speed.")
     console, report = stderr if as_json else stdout, Report()
-    for check in examine(report, rig, folder, calibration):
+    if speed:
+        checks = examine_speed(calibration, exposure or _EXPOSURE, steps, provider.value)
+    else:
+        checks = examine(report, rig, folder, calibration)
+    for check in checks:
         report.checks.append(check)
         _show(check, console)
     failed, warned = report.count("fail"), report.count("warn")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from lenscap.cli.doctor.report import Check, guarded, judged
 from lenscap.errors import LenscapError
+from lenscap.inference.catalogue import MODELS
 
 # For each runtime dependency, a module that loads its compiled part.
 MODULES = {
@@ -105,14 +106,13 @@ def _write_speed(folder: Path) -> float:
 
 
 def check_models() -> Iterator[Check]:
-    from lenscap.inference.methods import METHODS
-
-    for name in METHODS:
+    importlib.import_module("lenscap.inference.methods")  # if that is broken, it is said once and not for each model
+    for name in MODELS:
         yield from guarded(f"model {name}", _check_model(name))
 
 
 def _check_model(name: str) -> Iterator[Check]:
-    """Reconstruct a disc, seen through scattered pinholes."""
+    """Reconstruct or find a disc, seen through scattered pinholes."""
     import numpy as np
     from scipy.signal import fftconvolve
 
@@ -129,12 +129,17 @@ def _check_model(name: str) -> Iterator[Check]:
     frame = fftconvolve(scene, psf, "same", axes=(0, 1)) + rng.normal(0, 0.002, scene.shape)
     fix = "Install lenscap again."
     try:
-        reconstruct = load_method(name, Wiener(psf), Crop(0, 0, side, side))
+        method = load_method(name, Wiener(psf), Crop(0, 0, side, side))
     except LenscapError as error:
         yield Check(name=f"model {name}", status="fail", found=str(error).partition(". ")[0] + ".", fix=fix)
         return
-    result = reconstruct(Measurement.uncalibrated(frame.astype(np.float32)))
+    result = method(Measurement.uncalibrated(frame.astype(np.float32)))
+    kind, grey = ("mask", result) if method.finds_objects else ("picture", result.mean(axis=2))
     with np.errstate(all="ignore"):
-        match = float(np.nan_to_num(np.corrcoef(result.ravel(), scene.ravel())[0, 1]))
-    found = f"Its picture of a test pattern correlates {match:.2f} with the pattern."
+        match = float(
+            np.nan_to_num(np.corrcoef(grey.ravel(), scene[..., 0].ravel())[0, 1])
+        )
+    found = (
+        f"Its {kind} of a test pattern correlates {match:.2f} with the pattern."
+    )
     yield judged(f"model {name}", match > 0.8, found, fix, correlation=match)

@@ -42,6 +42,19 @@ def examine(report: Report, rig_name: str | None, folder: Path, calibration: Pat
     yield from guarded("models", check_models())
 
 
+def examine_speed(calibration: Path, exposure: str, steps: int | None, provider: str) -> Iterator[Check]:
+    def timings() -> Iterator[Check]:
+        from lenscap.capture.exposures import parse_exposure
+        from lenscap.cli.doctor.speed import check_speed
+        from lenscap.inference.memory import keep_freed_memory
+        from lenscap.inference.model_file import ModelOptions
+
+        keep_freed_memory()
+        yield from check_speed(calibration, parse_exposure(exposure), ModelOptions(steps, provider))
+
+    yield from guarded("speed", timings())
+
+
 def examine_for_host(settings: "RigSettings") -> dict[str, Any]:
     """The far end's share of a tethered examination. Storage and models are the host's affair."""
     report = Report()

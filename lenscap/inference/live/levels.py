@@ -41,7 +41,7 @@ def measure_levels(raw: np.ndarray, sensor: Sensor, hot_pixels: np.ndarray) -> L
     for row, column, channel in sites(sensor.bayer):
         plane = np.minimum(raw[row::2, column::2], sensor.white_level)
         hot = hot_pixels[(hot_pixels % 2 == (row, column)).all(axis=1)] // 2
-        counts[channel] += np.bincount(plane.ravel(), minlength=size)
+        counts[channel] += cv2.calcHist([plane], [0], None, [size], [0, size]).ravel().astype(np.int64)
         counts[channel] -= np.bincount(plane[hot[:, 0], hot[:, 1]], minlength=size)
     at_least = np.cumsum(counts.sum(axis=0)[::-1])[::-1]
     clipped, total = int(at_least[clipping_dn(sensor)]), int(at_least[0])

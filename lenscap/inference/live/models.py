@@ -2,26 +2,26 @@
 
 import threading
 
-import numpy as np
-
 from lenscap.calibration.record import Calibration
 from lenscap.errors import LenscapError
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import View
-from lenscap.inference.methods import METHODS, Method, load_method
+from lenscap.inference.catalogue import MODELS
+from lenscap.inference.methods import USUAL_OPTIONS, Method, Outcome, load_method
+from lenscap.inference.model_file import ModelOptions
 
 
 class Models:
     """Any thread may `choose`; one thread reconstructs. A choice takes over only once it has given a picture."""
 
-    def __init__(self, first: str, calibration: Calibration) -> None:
-        if first.lower() in METHODS:
+    def __init__(self, first: str, calibration: Calibration, options: ModelOptions = USUAL_OPTIONS) -> None:
+        if first.lower() in MODELS:
             first = first.lower()
-        self.names = tuple(dict.fromkeys((*METHODS, first)))
+        self.names = tuple(dict.fromkeys((*MODELS, first)))
         self.running = self.wanted = first
         self.problem = ""  # why the last choice did not take over
-        self._wiener, self._view = calibration.wiener, calibration.view
-        self._reconstruct = self._load(first)
+        self._wiener, self._view, self._options = calibration.wiener, calibration.view, options
+        self.method = self._load(first)  # the one that is running
         self._choosing = threading.Lock()
 
     def choose(self, name: str) -> None:
@@ -33,25 +33,25 @@ class Models:
         with self._choosing:
             self.wanted, self.problem = name, ""
 
-    def reconstruct(self, measurement: Measurement, view: View) -> np.ndarray:
-        """The linear scene, by the model that `running` names afterwards."""
+    def reconstruct(self, measurement: Measurement, view: View) -> Outcome:
+        """By the model that `running` names afterwards."""
         if view is not self._view:
             self._view = view
-            self._reconstruct = self._load(self.running)
+            self.method = self._load(self.running)
         name = self.wanted
         if name != self.running:
             try:
                 candidate = self._load(name)
-                scene = candidate(measurement)
+                outcome = candidate.outcome(measurement)
             except Exception as error:  # a model's runtime has error types of its own
                 with self._choosing:
                     self.problem = f"{name} failed, so {self.running} goes on. {error}"
                     if self.wanted == name:
                         self.wanted = self.running
             else:
-                self.running, self._reconstruct = name, candidate
-                return scene
-        return self._reconstruct(measurement)
+                self.running, self.method = name, candidate
+                return outcome
+        return self.method.outcome(measurement)
 
     def _load(self, name: str) -> Method:
-        return load_method(name, self._wiener, self._view)
+        return load_method(name, self._wiener, self._view, self._options, warm=True)

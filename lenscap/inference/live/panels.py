@@ -12,6 +12,7 @@ from lenscap.imaging.files import encode_picture
 from lenscap.imaging.sheet import mark_simulated
 from lenscap.inference.live.levels import clipping_dn, measure_levels, preview
 from lenscap.inference.live.stream import Captured, LiveStream, Result
+from lenscap.inference.misfit import DOUBTFUL
 
 Panel = dict[str, Any]
 
@@ -63,18 +64,21 @@ def raw_panel(stream: LiveStream, captured: Captured) -> Panel:
 def result_panel(stream: LiveStream, result: Result) -> Panel:
     slide = result.captured.slide
     label = slide and f"{slide.index + 1}/{stream.slides.count} · {slide.name}"
-    scored = not result.adjustments.full_field
-    target = to_picture(stream.calibration.screen.emitted(slide.picture)) if slide and scored else None
+    target = to_picture(stream.calibration.screen.emitted(slide.picture)) if slide and result.as_shown else None
+    picture = result.findings.overlay(result.picture) if result.findings else result.picture
     return {
         "frame": result.captured.number,
         "skipped": result.captured.number - result.number,
-        "picture": _data_url(_marked(stream, result.picture), "png"),
+        "picture": _data_url(_marked(stream, picture), "png"),
         "model": result.model,
         "exposure_s": result.captured.frame.metadata.exposure_s,
         "inference_s": result.inference_s,
         "rate_hz": result.rate_hz,
         "slide": slide and {"label": label, "picture": _data_url(slide.picture, "jpeg")},
         "psnr_db": None if target is None else cv2.PSNR(result.picture, target),
+        "misfit": result.misfit,
+        "doubtful": result.misfit is not None and result.misfit > DOUBTFUL,
+        "objects": result.findings and result.findings.describe()["objects"],
         "electrons": stream.calibration.electrons(result.captured.frame),
         **result.adjustments.describe(),
     }

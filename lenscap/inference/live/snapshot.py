@@ -17,8 +17,9 @@ from lenscap.capture.watch import Watch, read_levels
 from lenscap.capture.writer import CaptureWriter
 from lenscap.errors import LenscapError
 from lenscap.imaging.files import encode_npy, encode_picture
-from lenscap.imaging.sheet import mark_simulated
+from lenscap.imaging.sheet import encode_png, mark_simulated
 from lenscap.inference.live.stream import LiveStream, Result
+from lenscap.inference.objects import mask_picture
 from lenscap.storage.atomic import write_bytes
 from lenscap.storage.journal import claim
 
@@ -103,9 +104,16 @@ def _write_picture(folder: Path, stream: LiveStream, result: Result, now: dateti
         "automatic_exposure": captured.automatic,
         "electrons": stream.calibration.electrons(captured.frame),
         "screen": captured.slide and captured.slide.name,
+        "misfit": result.misfit,
         **result.adjustments.describe(),
     }
+    pictures = {"picture.png": result.picture}
+    if findings := result.findings:
+        details |= findings.describe()
+        pictures["overlay.png"] = findings.overlay(result.picture)
+        write_bytes(folder / "mask.png", encode_png(mask_picture(findings.mask), simulated))
     if background := result.adjustments.background:
         write_bytes(folder / "background.npy", encode_npy(background.light.image))
-    write_bytes(folder / "picture.png", encode_picture(mark_simulated(result.picture) if simulated else result.picture))
+    for name, picture in pictures.items():
+        write_bytes(folder / name, encode_picture(mark_simulated(picture) if simulated else picture))
     write_bytes(folder / "picture.json", (json.dumps(details, indent=2) + "\n").encode())

@@ -26,6 +26,7 @@ from lenscap.inference.live.adjustments import (
 from lenscap.inference.live.models import Models
 from lenscap.inference.live.pace import Pace
 from lenscap.inference.live.slides import Slide, SlideShow
+from lenscap.inference.objects import Findings
 from lenscap.rig.frame import NS, Frame, Shot
 from lenscap.rig.local import LocalRig, check_exposure
 from lenscap.rig.protocols import Rig
@@ -50,6 +51,9 @@ class Result:
     adjustments: Adjustments
     picture: np.ndarray  # H × W × 3 uint8 sRGB
     middle_colour: np.ndarray  # linear, before the white balance
+    misfit: float | None
+    findings: Findings | None  # a detector's
+    as_shown: bool  # whether the picture is meant to match what the screen showed
     ready_ns: int
     inference_s: float
     rate_hz: float | None
@@ -196,14 +200,25 @@ class LiveStream:
                     continue
                 start_ns, adjustments = time.monotonic_ns(), self.adjustments
                 view = full_field(adjustments.orientation) if adjustments.full_field else self.calibration.view
-                scene = self.models.reconstruct(adjustments.subtract(self._measuring.measure(captured.frame)), view)
-                balanced = adjustments.balance(scene)
+                outcome = self.models.reconstruct(adjustments.subtract(self._measuring.measure(captured.frame)), view)
+                balanced = adjustments.balance(outcome.image)
                 white = 1 if captured.slide else view.white(balanced)  # the screen's, whatever shines beside it
-                picture, colour = to_picture(balanced / white), middle_colour(scene)
+                picture = to_picture(balanced / white)
+                findings = None if outcome.mask is None else Findings.of(outcome.mask)
                 number, done, now_ns = number + 1, captured, time.monotonic_ns()
-                inference_s, model = (now_ns - start_ns) / NS, self.models.running
                 self.result = Result(
-                    number, captured, model, adjustments, picture, colour, now_ns, inference_s, rate.tick(now_ns)
+                    number=number,
+                    captured=captured,
+                    model=self.models.running,
+                    adjustments=adjustments,
+                    picture=picture,
+                    middle_colour=middle_colour(outcome.image),
+                    misfit=outcome.misfit,
+                    findings=findings,
+                    as_shown=not (adjustments.full_field or self.models.method.brightens),
+                    ready_ns=now_ns,
+                    inference_s=(now_ns - start_ns) / NS,
+                    rate_hz=rate.tick(now_ns),
                 )
                 self.on_change()
         except Exception as error:

@@ -60,6 +60,20 @@ function pictureNote() {
   ].filter(Boolean).join(" ");
 }
 
+// What the model says of the frame: how well its picture fits, or what it found.
+function showVerdict({ misfit, doubtful, objects }) {
+  $("misfit-reading").hidden = misfit === null;
+  $("objects-reading").hidden = !objects;
+  if (misfit !== null) {
+    say("misfit", `${misfit.toFixed(1)} × noise`, doubtful);
+    say("misfit-note", doubtful ? "at odds with the frame" : "explains the frame", doubtful);
+  }
+  if (objects) {
+    say("objects", objects.length ? String(objects.length) : "none");
+    say("objects-note", objects.length ? `largest ${Math.round(100 * objects[0].confidence)} % confident` : "");
+  }
+}
+
 function showExposure() {
   $("exposure").value = duration(settings.exposure_s, 6);
 }
@@ -140,6 +154,7 @@ const link = new Link({
     const applied = [panel.background && "less background", panel.white_balance && "balanced"].filter(Boolean);
     say("result-caption", [`#${panel.frame}`, duration(panel.exposure_s), panel.model, ...applied].join(" · "));
     say("psnr", panel.psnr_db === null ? "–" : `${panel.psnr_db.toFixed(1)} dB`);
+    showVerdict(panel);
     say("electrons", panel.electrons === null ? "–" : `${rounded(panel.electrons, 3)} e⁻`);
     say("electrons-note", panel.electrons === null ? "the gain is not measured" : "per photosite");
     say("rate", rate(panel.rate_hz));

@@ -1,0 +1,75 @@
+"""`lenscap evaluate`'s scores, for the terminal and for a spreadsheet."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.table import Column, Table
+
+from lenscap.cli.common import stdout
+
+if TYPE_CHECKING:
+    from lenscap.inference.evaluation import FrameScore
+
+CSV_START = b'"scene","model","row","exposure_s","electrons","trained_on"'
+# The heading and format of each figure.
+_COLUMNS = {
+    "exposure_s": ("exposure\n(s)", "g"),
+    "frames": ("frames", "d"),
+    "electrons": ("electrons", ".0f"),
+    "psnr": ("PSNR\n(dB)", ".2f"),
+    "ssim": ("SSIM", ".3f"),
+    "mse": ("MSE", ".4f"),
+    "lpips": ("LPIPS", ".3f"),
+    "misfit": ("misfit", ".2f"),
+    "weighted_f": ("weighted F", ".3f"),
+    "mae": ("MAE", ".3f"),
+    "mean_e": ("mean E", ".3f"),
+    "s_measure": ("S", ".3f"),
+}
+
+
+def print_scores(means: Sequence[dict[str, Any]], simulated: bool) -> None:
+    """One table for pictures and one for masks."""
+    for task in dict.fromkeys(mean["task"] for mean in means):
+        lines = [mean for mean in means if mean["task"] == task]
+        keys = [key for key in _COLUMNS if any(line.get(key) is not None for line in lines)]
+        table = Table(
+            Column("model", overflow="fold"),
+            *(Column(_COLUMNS[key][0], justify="right", no_wrap=True) for key in keys),
+            title="Simulated" if simulated else None,
+            box=box.SIMPLE_HEAD,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+        for line in lines:
+            figures = ("" if line[key] is None else format(line[key], _COLUMNS[key][1]) for key in keys)
+            table.add_row(line["model"] + "*" * bool(line["trained_on"]), *figures)
+        stdout.print(table)
+    for model in dict.fromkeys(mean["model"] for mean in means if mean["trained_on"]):
+        seen, frames = (sum(mean[key] for mean in means if mean["model"] == model) for key in ("trained_on", "frames"))
+        note = f"* {model} was trained on the scenes of {seen} of these {frames} frames, which flatters its scores."
+        stdout.print(note, style="yellow")
+    if matched := dict.fromkeys(mean["model"] for mean in means if mean["brightness_matched"]):
+        stdout.print(f"Scored against normal light. Given each target's mean brightness first: {', '.join(matched)}.")
+
+
+def encode_scores(scores: Sequence["FrameScore"], simulated: bool) -> bytes:
+    from lenscap.capture.export import encode_csv, harmless_path
+
+    blank = dict.fromkeys(key for score in scores for key in score.figures)
+    return encode_csv(
+        [
+            {
+                "scene": harmless_path(score.scene),
+                "model": harmless_path(score.model),
+                "row": score.row,
+                "exposure_s": score.exposure_s,
+                "electrons": score.electrons,
+                "trained_on": int(score.trained_on),
+                "simulated": int(simulated),
+                **(blank | score.figures),
+            }
+            for score in scores
+        ]
+    )

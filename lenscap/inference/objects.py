@@ -1,0 +1,76 @@
+"""From a detector's mask to the objects in it, as figures and as a picture."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+OUTLINE = (0, 255, 170)
+_THRESHOLD = 0.5
+_MIN_SHARE = 0.001  # of the picture; a smaller patch is below what the camera resolves
+_TINT = 0.2
+_LABEL_INK = (0, 24, 16)
+
+
+@dataclass(frozen=True)
+class Box:
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+@dataclass(frozen=True)
+class FoundObject:
+    box: Box
+    area_px: int
+    confidence: float  # the mask's mean over the object
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Each object is a connected patch where the mask is over a half."""
+
+    mask: np.ndarray  # H × W, from 0 to 1
+    objects: list[FoundObject]  # the largest first
+    covered: np.ndarray  # H × W bool: the pixels of those objects
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> "Findings":
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((mask > _THRESHOLD).astype(np.uint8))
+        kept = stats[:, cv2.CC_STAT_AREA] >= _MIN_SHARE * mask.size
+        kept[0] = False  # the background
+        sums = np.bincount(labels.ravel(), mask.ravel(), len(stats))
+        objects = [
+            FoundObject(Box(top, left, height, width), area, round(total / area, 3))
+            for (left, top, width, height, area), total in zip(stats[kept].tolist(), sums[kept].tolist(), strict=True)
+        ]
+        return cls(mask, sorted(objects, key=lambda found: -found.area_px), kept[labels])
+
+    def describe(self) -> dict[str, Any]:
+        height, width = self.mask.shape
+        return {"height": height, "width": width, "objects": [asdict(found) for found in self.objects]}
+
+    def overlay(self, picture: np.ndarray) -> np.ndarray:
+        """A copy of the picture with each object tinted, outlined, and labelled with its confidence."""
+        line_px = max(round(max(picture.shape) / 250), 1)
+        tinted = cv2.addWeighted(picture, 1 - _TINT, np.full_like(picture, OUTLINE), _TINT, 0)
+        drawn = np.where(self.covered[..., None], tinted, picture)
+        outlines, _ = cv2.findContours(self.covered.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        image = Image.fromarray(cv2.drawContours(drawn, outlines, -1, OUTLINE, line_px, cv2.LINE_AA))
+        draw, font = ImageDraw.Draw(image), ImageFont.load_default(max(7 * line_px, 10))
+        for found in self.objects:
+            label, box = f"{100 * found.confidence:.0f} %", found.box
+            width, height = (end + 2 * line_px for end in draw.textbbox((0, 0), label, font)[2:])
+            crown = box.left + self.covered[box.top, box.left : box.left + box.width].argmax()
+            left, top = min(max(crown - width // 2, 0), image.width - width), max(box.top - height, 0)
+            draw.rectangle((left, top, left + width, top + height), fill=OUTLINE)
+            draw.text((left + line_px, top), label, fill=_LABEL_INK, font=font)
+        return np.asarray(image)
+
+
+def mask_picture(mask: np.ndarray) -> np.ndarray:
+    """H × W uint8, in proportion to the mask and with no sRGB curve, as the field's tools read one."""
+    return np.rint(mask * 255).astype(np.uint8)
