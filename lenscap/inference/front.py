@@ -54,7 +54,7 @@ class Front:
         self._wiener, self._view, self._strengths = wiener, view, model.card.wiener_strengths
         self._transfer = None
         if model.psf and same_psf(model.psf.calibrated, wiener.psf):
-            self._transfer = Wiener(model.psf.learnt).operator.transfer
+            self._transfer = wiener.operator.transfer_of(model.psf.learnt)
         elif model.psf and not options.any_rig:
             raise LenscapError(
                 f"{model.path} learnt the PSF of another rig, or of this one before its mask or point source moved. "

@@ -1,148 +1,170 @@
-"""Training the `unet` network."""
+"""The training loop of every model: on a CPU, a GPU, or several processes through Accelerate."""
 
 import math
-import pickle
-from collections import deque
-from collections.abc import Callable, Sequence
-from itertools import islice
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from lenscap.capture.datasets import Dataset
 from lenscap.errors import LenscapError
+from lenscap.imaging.sheet import encode_png, mark_simulated
 from lenscap.inference.model_file import ModelCard
-from lenscap.storage.atomic import replacing
-from lenscap.training.examples import EXAMPLE_PX, examples
-from lenscap.training.export import export_model
-from lenscap.training.unet import SIZE_MULTIPLE, WIENER_STRENGTHS, UNet, encode
+from lenscap.storage.atomic import write_bytes
+from lenscap.training.average import Average
+from lenscap.training.checkpoint import load_checkpoint, save_checkpoint
+from lenscap.training.export import write_model
+from lenscap.training.learner import Feed, Validation
+from lenscap.training.recipe import Recipe
+from lenscap.training.sources import Source
+from lenscap.training.start import Start, make_learner
 
-_BATCH = 8
-_CROP_PX = 160
-_LEARNING_RATE = 1e-3
-# Making an example costs more than learning from it, so each stays in a pool and is drawn several times.
-_POOL = 1000
-_STEPS_PER_EXAMPLE = 2
-_VALIDATION_EXAMPLES = 32
 _CHECKPOINT_STEPS = 500
+_CHECKPOINT_S = 300
+_FIRST_EXAMPLES = 100  # in the pool before the first step, unless the run is too short to need them
 
 
-def train_unet(
-    dataset: Dataset,
-    out: Path,
-    steps: int,
-    seed: int = 0,
-    on_step: Callable[[int], None] = lambda _: None,
-    say: Callable[[str], None] = lambda _: None,
-) -> ModelCard:
-    """Train, resuming from a checkpoint beside `out` if there is one, and export."""
-    run = {"dataset": Path(dataset.name).name, "fingerprint": dataset.check(), "steps": steps, "seed": seed}
-    usable = [index for index, entry in enumerate(dataset.entries) if entry.split != "test"]
-    if len(usable) < 2:
-        raise LenscapError(
-            f"Training needs two pictures or more outside the Test split, and {dataset.name} has {len(usable)}."
+@dataclass(frozen=True)
+class Run:
+    """It ends at `steps` or after `minutes`, whichever comes first. With neither, it has the recipe's length."""
+
+    out: Path
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    start: Start | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+
+    def beside(self, suffix: str) -> Path:
+        return self.out.with_name(f"{self.out.name}.{suffix}")
+
+
+class Training:
+    """Resumes from a checkpoint beside the run's output, if there is one."""
+
+    def __init__(self, recipe: Recipe, source: Source, run: Run, say: Callable[[str], None] = lambda _: None) -> None:
+        if recipe.card.task == "segment" and not source.has_masks:
+            raise LenscapError("This model learns from masks, and these scenes have none. Give a dataset with masks.")
+        self._recipe, self._source, self._run, self._say = recipe, source, run, say
+        self._steps = run.steps or (math.inf if run.minutes else recipe.default_steps(len(source.training)))
+        self._facts = source.facts | recipe.settings() | {"seed": run.seed}
+        self._facts |= {"started_from": run.start.facts} if run.start else {}
+        self._identity = self._facts | recipe.card.model_dump(include={"architecture", "design"}, mode="json")
+        self._identity |= {"steps": run.steps, "minutes": run.minutes}
+        self.step, self._spent_s = 0, 0.0
+
+        unused = DistributedDataParallelKwargs(find_unused_parameters=True)  # the PSF rests in steps with nothing fresh
+        self._accelerator = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[unused])
+        self._learner = make_learner(recipe, source, run.start).to(self._accelerator.device)
+        self._learner.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimiser = recipe.optimiser(
+            run.learning_rate or (recipe.fine_tuning_rate if run.start else recipe.learning_rate)
         )
-    held_out = usable[:: min(len(usable), 25)]
-    training = sorted(set(usable) - set(held_out))
+        for group in self._learner.stage.parameter_groups() if self._learner.stage else []:
+            self._optimiser.add_param_group(group)
+        self._rates = [group["lr"] for group in self._optimiser.param_groups]
+        self._together = self._accelerator.prepare_model(self._learner)  # which gives all processes the same weights
+        self._average = Average(self._learner, recipe.ema_rate)
+        self._validate = Validation(self._learner, source, run.seed)
+        if run.beside("checkpoint").exists():
+            self._resume()
 
-    def load(index: int) -> np.ndarray:
-        return dataset.load(index).image
+    @property
+    def progress(self) -> float:
+        return min(max(self.step / self._steps, self._spent_s / (60 * (self._run.minutes or math.inf))), 1)
 
-    torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    model = UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.01, fused=True)
-    checkpoint = out.with_name(out.name + ".checkpoint")
-    done = _resume(checkpoint, run, model, optimiser) if checkpoint.exists() else 0
+    def run(self, on_step: Callable[["Training"], None] = lambda _: None) -> ModelCard | None:
+        """Train and export. Only the first process writes, and gets the card."""
+        accelerator, recipe = self._accelerator, self._recipe
+        began_s = time.monotonic() - self._spent_s
+        rng = np.random.default_rng([self._run.seed, self.step, accelerator.process_index])
+        torch.manual_seed(int(rng.integers(2**63)))
+        batch_size = math.ceil((self._run.batch_size or recipe.batch_size) / accelerator.num_processes)
+        feed = Feed(self._learner, self._source, batch_size, rng)
+        short = min(self._steps - self.step, 10 * (self._run.minutes or math.inf))
+        feed.fill(math.ceil(min(short, _FIRST_EXAMPLES, len(self._source.training) * 4)))
+        saved_s = self._spent_s
+        while self.progress < 1:
+            self._take_step(feed)
+            # Each process has a clock of its own, and all must stop at the same step.
+            now_s = torch.tensor(time.monotonic() - began_s, device=accelerator.device)
+            self._spent_s = accelerator.reduce(now_s, "mean").item()
+            if self.step % _CHECKPOINT_STEPS == 0 or self._spent_s > saved_s + _CHECKPOINT_S or self.progress == 1:
+                saved_s = self._spent_s
+                self._save()
+                if self.progress < 1 and accelerator.is_main_process:
+                    with self._average.applied():
+                        self._report()
+            on_step(self)
+        return self._export() if accelerator.is_main_process else None
 
-    rng = np.random.default_rng([seed, done, 1])
-    stream = examples(load, training, WIENER_STRENGTHS, rng)
-    validation = list(
-        islice(
-            examples(load, held_out, WIENER_STRENGTHS, np.random.default_rng(seed)),
-            min(_VALIDATION_EXAMPLES, 4 * len(held_out)),
+    def _take_step(self, feed: Feed) -> None:
+        self.step += 1
+        for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
+            group["lr"] = rate * self._recipe.rate_factor(self.step, self.progress)
+        self._optimiser.zero_grad()
+        self._accelerator.backward(self._together(feed, self.step))
+        # The gradient is the mean over all processes, so all of them stop.
+        if not torch.nn.utils.clip_grad_norm_(self._learner.parameters(), self._recipe.max_gradient).isfinite():
+            raise self._diverged()
+        self._optimiser.step()
+        self._average.update(self.step)
+
+    def _diverged(self) -> LenscapError:
+        checkpoint = self._run.beside("checkpoint")
+        kept = f"The last good checkpoint, {checkpoint}, is kept. " * checkpoint.exists()
+        return LenscapError(
+            f"Training diverged at step {self.step}. {kept}Run it again with --learning-rate {self._rates[0] / 3:.1g}."
         )
-    )
-    pool = deque(islice(stream, min(steps - done, _POOL // 10)), maxlen=_POOL)
-    for step in range(done + 1, steps + 1):
-        if step % _STEPS_PER_EXAMPLE == 0:
-            pool.append(next(stream))
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * _schedule(step, steps)
-        loss = _loss(model, _batch(pool, rng).to(device, memory_format=torch.channels_last))
-        if not loss.isfinite():
-            raise LenscapError(f"Training diverged at step {step}. Run it again to go on from the last checkpoint.")
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5)
-        optimiser.step()
-        on_step(step)
-        if step % _CHECKPOINT_STEPS == 0 or step == steps:
-            with replacing(checkpoint) as scratch:
-                torch.save(
-                    {"run": run, "step": step, "model": model.state_dict(), "optimiser": optimiser.state_dict()},
-                    scratch,
-                )
-            say(
-                "Step {}: {unet_db:.2f} dB on held-out scenes, from Wiener's {wiener_db:.2f} dB.".format(
-                    step, **_validate(model, validation)
-                )
-            )
 
-    facts = run | {"scenes": len(training), "validation": _validate(model, validation)}
-    card = ModelCard(wiener_strengths=WIENER_STRENGTHS, size_multiple=SIZE_MULTIPLE, training=facts)
-    export_model(model, card, out)
-    checkpoint.unlink()
-    return card
+    def _save(self) -> None:
+        weights = self._learner.state_dict()
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise self._diverged()
+        if self._accelerator.is_main_process:
+            state = {"weights": weights, "average": self._average.weights, "optimiser": self._optimiser.state_dict()}
+            place = {"step": self.step, "spent_s": self._spent_s}
+            save_checkpoint(self._run.beside("checkpoint"), self._identity, state | place)
 
+    def _resume(self) -> None:
+        state = load_checkpoint(self._run.beside("checkpoint"), self._identity)
+        self._learner.load_state_dict(state["weights"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        for name, tensor in state["average"].items():
+            self._average.weights[name].copy_(tensor)
+        self.step, self._spent_s = state["step"], state["spent_s"]
+        self._say(f"Going on from step {self.step}.")
 
-def _resume(path: Path, run: dict, model: UNet, optimiser: torch.optim.Optimizer) -> int:
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-        raise LenscapError(
-            f"{path} is not a checkpoint that can be read. Delete it, or choose another --out."
-        ) from error
-    if not isinstance(state, dict) or state.get("run") != run:
-        raise LenscapError(
-            f"{path} belongs to a run with other data, steps or seed. Delete it, or choose another --out."
+    def _report(self) -> dict[str, float]:
+        scores, sheet = self._validate()
+        if not all(map(math.isfinite, scores.values())):
+            raise self._diverged()
+        simulated = self._facts["simulated"]
+        write_bytes(
+            self._run.beside("samples.png"), encode_png(mark_simulated(sheet) if simulated else sheet, simulated)
         )
-    model.load_state_dict(state["model"])
-    optimiser.load_state_dict(state["optimiser"])
-    return int(state["step"])
+        self._say(f"Step {self.step}, on held-out scenes: {', '.join(f'{k} {v:g}' for k, v in scores.items())}.")
+        return scores
 
-
-def _schedule(step: int, steps: int) -> float:
-    return min(step / min(200, steps / 10), 1) * (0.51 + 0.49 * math.cos(math.pi * step / steps))
-
-
-def _batch(pool: Sequence[np.ndarray], rng: np.random.Generator) -> Tensor:
-    crops = []
-    for index in rng.integers(len(pool), size=_BATCH):
-        # Drawn past the ends and clipped, so that the scene's edges are seen often enough.
-        top, left = np.clip(rng.integers(-32, EXAMPLE_PX - _CROP_PX + 33, 2), 0, EXAMPLE_PX - _CROP_PX)
-        crop = torch.from_numpy(pool[index][:, top : top + _CROP_PX, left : left + _CROP_PX])
-        crops.append(crop.flip(2) if rng.random() < 0.5 else crop)
-    return torch.stack(crops).float()
-
-
-def _loss(model: UNet, batch: Tensor) -> Tensor:
-    """Each example's root mean square error, which weighs clean and noisy ones more evenly than its square does."""
-    fast_bfloat16 = batch.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    with torch.autocast(batch.device.type, torch.bfloat16, enabled=fast_bfloat16):
-        result = model.encoded(batch[:, :-3])
-    error = result - encode(batch[:, -3:])
-    return (error.square().mean(dim=(1, 2, 3)) + 1e-6).sqrt().mean() + 0.5 * error.abs().mean()
-
-
-@torch.no_grad()
-def _validate(model: UNet, validation: list[np.ndarray]) -> dict[str, float]:
-    def psnr_db(image: Tensor, truth: Tensor) -> float:
-        return -10 * math.log10((encode(image.clamp(0, 1)) - encode(truth.clamp(0, 1))).square().mean().item() + 1e-12)
-
-    device = next(model.parameters()).device
-    batches = (torch.from_numpy(example)[None].float().to(device) for example in validation)
-    scores = [[psnr_db(image, each[:, -3:]) for image in (each[:, :3], model(each[:, :-3]))] for each in batches]
-    wiener_db, unet_db = np.mean(scores, axis=0).round(2).tolist()
-    return {"wiener_db": wiener_db, "unet_db": unet_db}
+    def _export(self) -> ModelCard:
+        learner, source, start = self._learner, self._source, self._run.start
+        learner.eval().load_state_dict(self._average.weights)
+        spent = {"steps": self.step, "minutes": round(self._spent_s / 60, 1), "scenes": len(source.scenes)}
+        learnt: dict[str, Any] = {
+            "training": self._facts | spent | {"validation": self._report()},
+            "scenes": source.scenes | (start.model.card.scenes if start else frozenset()),
+            "target": source.target,
+        }
+        psf = None
+        if learner.stage:
+            psf, learnt["wiener_strengths"] = learner.stage.learnt()
+        card = self._recipe.card.model_copy(update=learnt)
+        learner.network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        write_model(self._recipe.graph(), card, psf, self._run.out)
+        self._run.beside("checkpoint").unlink()
+        return card

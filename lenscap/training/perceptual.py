@@ -6,28 +6,28 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import safe_open
 from torch import Tensor, nn
 
 from lenscap.errors import LenscapError
 from lenscap.imaging.convolution import to_planes
 
-_BACKBONE = "vgg16.tv_in1k"  # torchvision's weights, on which LPIPS was fitted
+_VGG = ("timm/vgg16.tv_in1k", "model.safetensors")  # torchvision's weights, on which LPIPS was fitted
 _STAGE_ENDS = (4, 9, 16, 23, 30)
 
 
 class Lpips(nn.Module):
     """The distance between two batches of sRGB pictures in 0 to 1, for each pair."""
 
-    def __init__(self) -> None:
+    def __init__(self, download: bool = True) -> None:
         super().__init__()
-        try:
-            vgg = timm.create_model(_BACKBONE, pretrained=True)
-        except Exception as error:  # the hub's client has no one type for these
-            raise LenscapError(
-                f"LPIPS needs timm/{_BACKBONE} from Hugging Face, 0.5 GB, and it could not be fetched ({error}). "
-                "Connect to the internet once."
-            ) from error
-        layers = vgg.get_submodule("features")
+        with torch.device("meta"):  # nine tenths of the network is its classifier, which is never read
+            layers = timm.create_model("vgg16").get_submodule("features")
+        with safe_open(_fetch(download), "pt") as file:
+            layers.load_state_dict(
+                {key: file.get_tensor(f"features.{key}") for key in layers.state_dict()}, assign=True
+            )
         assert isinstance(layers, nn.Sequential)
         self.stages = nn.ModuleList(layers[a:b] for a, b in zip((0, *_STAGE_ENDS), _STAGE_ENDS, strict=False))
         fitted = torch.load(
@@ -56,8 +56,8 @@ class Lpips(nn.Module):
 class LpipsScore:
     """Of two sRGB H × W × 3 arrays. Scoring several pictures in a row against one target reads that once."""
 
-    def __init__(self) -> None:
-        self._lpips = Lpips()
+    def __init__(self, download: bool) -> None:
+        self._lpips = Lpips(download)
         self._target, self._target_features = np.empty(0), list[Tensor]()
 
     @torch.no_grad()
@@ -70,5 +70,17 @@ class LpipsScore:
         return self._lpips.features(torch.from_numpy(to_planes(picture))[None])
 
 
-def load_lpips() -> LpipsScore:
-    return LpipsScore()
+def load_lpips(download: bool = True) -> LpipsScore:
+    return LpipsScore(download)
+
+
+def _fetch(download: bool) -> str:
+    if isinstance(path := try_to_load_from_cache(*_VGG), str):
+        return path
+    need = f"LPIPS needs {_VGG[0]} from Hugging Face, 0.5 GB,"
+    if not download:
+        raise LenscapError(f"{need} which has not been fetched.")
+    try:
+        return hf_hub_download(*_VGG)
+    except Exception as error:  # the hub's client has no one type for these
+        raise LenscapError(f"{need} and could not fetch it ({error}). Go online once, or add --no-lpips.") from error

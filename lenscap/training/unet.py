@@ -2,23 +2,22 @@
 
 from itertools import pairwise
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenscap.inference.model_file import ModelCard
+from lenscap.training.example import Batch
+from lenscap.training.export import any_size, trace
+from lenscap.training.reconstruction import ReconstructionRecipe, pixel_error
+from lenscap.training.srgb import decode, encode, squeeze
+
 # The usual filter, and a weaker one that still holds the detail which the usual one smooths away with the noise.
 WIENER_STRENGTHS = (1.0, 0.15)
+WIDTHS = (48, 64, 96, 128)
 _FOLD = 4
 SIZE_MULTIPLE = 8 * _FOLD
-
-
-def encode(linear: Tensor) -> Tensor:
-    """The sRGB curve, carried on above white."""
-    return torch.where(linear > 0.0031308, 1.055 * linear.clamp(min=0.0031308) ** (1 / 2.4) - 0.055, 12.92 * linear)
-
-
-def decode(encoded: Tensor) -> Tensor:
-    return torch.where(encoded > 0.04045, ((encoded.clamp(min=0.04045) + 0.055) / 1.055) ** 2.4, encoded / 12.92)
 
 
 class Residual(nn.Module):
@@ -37,7 +36,7 @@ class UNet(nn.Module):
     Pixels are folded 4 × 4 into channels first, so that the convolutions run on a sixteenth of the area.
     """
 
-    def __init__(self, widths: tuple[int, ...] = (48, 64, 96, 128)) -> None:
+    def __init__(self, widths: tuple[int, ...] = WIDTHS) -> None:
         super().__init__()
         steps = list(pairwise(widths))
         self.head = nn.Conv2d(3 * len(WIENER_STRENGTHS) * _FOLD**2, widths[0], 1)
@@ -49,11 +48,10 @@ class UNet(nn.Module):
         self.tail = nn.Conv2d(widths[0], 3 * _FOLD**2, 3, padding=1)
         nn.init.zeros_(self.tail.weight)
 
-    def encoded(self, wiener: Tensor) -> Tensor:
-        """The result in sRGB, where the loss is taken."""
-        # Like sRGB above the noise, but straight through zero: noise that was clipped there could not be averaged out.
-        squeezed = torch.asinh(wiener * 8) / 2.8
-        features = self.head(functional.pixel_unshuffle(2 * squeezed - 0.8, _FOLD))
+    def encoded(self, wiener: Tensor, bias: Tensor | float = 0) -> tuple[Tensor, Tensor]:
+        """The result in sRGB, and the features that it came from. `bias` is added to the first features."""
+        squeezed = squeeze(wiener)
+        features = self.head(functional.pixel_unshuffle(2 * squeezed - 0.8, _FOLD)) + bias
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
             skips.append(encoder(features))
@@ -61,7 +59,32 @@ class UNet(nn.Module):
         features = self.middle(features)
         for up, decoder in zip(self.ups, self.decoders, strict=True):
             features = decoder(functional.interpolate(up(features), scale_factor=2.0, mode="bilinear") + skips.pop())
-        return squeezed[:, :3] + functional.pixel_shuffle(self.tail(features), _FOLD).float()
+        return squeezed[:, :3] + functional.pixel_shuffle(self.tail(features), _FOLD).float(), features
 
     def forward(self, wiener: Tensor) -> Tensor:
-        return decode(self.encoded(wiener).clamp(min=0))
+        return decode(self.encoded(wiener)[0].clamp(min=0))
+
+
+class UNetRecipe(ReconstructionRecipe):
+    network: UNet
+    fine_tuning_rate = 6e-4
+
+    def __init__(self) -> None:
+        self.network = UNet()
+        self.card = ModelCard(wiener_strengths=WIENER_STRENGTHS, size_multiple=SIZE_MULTIPLE)
+
+    def default_steps(self, examples: int) -> int:
+        return 12_000
+
+    def loss(self, batch: Batch) -> Tensor:
+        fast_bfloat16 = batch.wiener.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
+        with torch.autocast(batch.wiener.device.type, torch.bfloat16, enabled=fast_bfloat16):
+            result, _ = self.network.encoded(batch.wiener)
+        return pixel_error(result, encode(batch.truth))
+
+    def reconstruct(self, batch: Batch) -> Tensor:
+        return self.network(batch.wiener)
+
+    def graph(self) -> onnx.ModelProto:
+        wiener = torch.zeros(1, 3 * len(WIENER_STRENGTHS), 3 * SIZE_MULTIPLE, 4 * SIZE_MULTIPLE)
+        return trace(self.network, {"wiener": wiener}, "image", (any_size(SIZE_MULTIPLE),))

@@ -1,0 +1,128 @@
+"""What every `lenscap train` command does with its options."""
+
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from lenscap.cli.common import is_hdf5, raw_format, stderr, stdout, warn_of_clipping
+from lenscap.cli.files import _parse_roi as parse_roi
+from lenscap.errors import LenscapError
+from lenscap.training.choices import Preset
+
+if TYPE_CHECKING:
+    from lenscap.training.recipe import Recipe
+    from lenscap.training.sources import Source
+    from lenscap.training.start import Start
+
+
+@dataclass(frozen=True)
+class Job:
+    data: list[str]
+    out: Path
+    steps: int | None
+    minutes: float | None
+    seed: int
+    start: str | None
+    preset: Preset | None
+    psf: Path | None
+    roi: str | None
+    subset: str | None
+    learning_rate: float | None
+    batch_size: int | None
+
+    def run(self, make_recipe: Callable[[], "Recipe"]) -> None:
+        from lenscap.inference.memory import keep_freed_memory
+
+        self._check()
+        keep_freed_memory()
+        stderr.quiet = os.environ.get("RANK", "0") != "0"  # of several processes, the first speaks for all
+        with ExitStack() as opened:
+            try:
+                import torch
+
+                from lenscap.training.loop import Run, Training
+
+                source = self._open_source(opened)
+                torch.manual_seed(self.seed)
+                recipe = make_recipe()
+            except ModuleNotFoundError as error:
+                raise LenscapError(
+                    f'Training needs {error.name}. In lenscap\'s folder, run `pip install ".[train]"`.'
+                ) from error
+            start = self._open_start(recipe, source)
+            run = Run(self.out, self.steps, self.minutes, self.seed, start, self.learning_rate, self.batch_size)
+            training = Training(recipe, source, run, stderr.print)
+            stderr.print(
+                f"Training on {len(source.scenes)} scenes, from {start.model.path if start else 'nothing'}. "
+                f"Sample pictures go to {run.beside('samples.png')}."
+            )
+            columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+            with Progress(*columns, console=stderr, speed_estimate_period=300) as progress:
+                task = progress.add_task("Making examples", total=1, completed=training.progress)
+                card = training.run(lambda t: progress.update(task, completed=t.progress, description=f"Step {t.step}"))
+        if card:
+            stdout.print(f"Wrote {self.out}.")
+
+    def _check(self) -> None:
+        """Now, and not at the first checkpoint, minutes later."""
+        if self.out.suffix.lower() != ".onnx":
+            raise LenscapError(f"--out must end in .onnx, and {self.out} does not.")
+        if self.out.exists():
+            raise LenscapError(f"{self.out} exists. Move it away, or choose another --out.")
+        for name, value in {"--minutes": self.minutes, "--learning-rate": self.learning_rate}.items():
+            if value is not None and not 0 < value < math.inf:
+                raise LenscapError(f"{name} must be a number above 0, not {value:g}.")
+        try:
+            self.out.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.out.parent).close()
+        except OSError as error:
+            raise LenscapError(
+                f"Nothing can be written in {self.out.parent} ({error.strerror}). Choose another --out."
+            ) from error
+
+    def _open_source(self, opened: ExitStack) -> "Source":
+        from lenscap.capture.datasets import open_dataset
+        from lenscap.capture.file import open_capture
+        from lenscap.inference.loose import LooseFiles
+        from lenscap.training.sources import Captures, Simulation
+
+        if all(is_hdf5(Path(name)) for name in self.data):
+            options = {"--preset": self.preset, "--psf": self.psf, "--roi": self.roi, "--subset": self.subset}
+            if given := [name for name, value in options.items() if value is not None]:
+                raise LenscapError(f"Captures are learnt as they were taken. Leave out {' and '.join(given)}.")
+            captures = [opened.enter_context(open_capture(Path(name))) for name in self.data]
+            for capture in captures:
+                warn_of_clipping(capture)
+            return Captures(captures)
+        if len(self.data) > 1:
+            raise LenscapError("Give capture files, or one dataset. To join datasets, put them in one folder.")
+        if self.roi and not self.psf:
+            raise LenscapError("--roi is a part of a PSF's grid. Give --psf too.")
+        dataset = opened.enter_context(closing(open_dataset(self.data[0], subset=self.subset)))
+        if self.preset and self.preset.brightens and dataset.has_targets:
+            dataset = opened.enter_context(closing(open_dataset(self.data[0], subset=self.subset, show="low")))
+        for note in dataset.notes:
+            stderr.print(note)
+        if not self.psf:
+            return Simulation(dataset, self.preset)
+        files = LooseFiles(self.psf, raw_format(None, None))
+        return Simulation(dataset, self.preset, files.psf(3), files.view(parse_roi(self.roi)) if self.roi else None)
+
+    def _open_start(self, recipe: "Recipe", source: "Source") -> "Start | None":
+        from lenscap.inference.model_file import SHIPPED
+        from lenscap.training.start import Start
+
+        if self.start is None:
+            shipped = Start.open(SHIPPED / f"{recipe.card.architecture}.onnx") if source.wiener else None
+            return shipped if shipped and recipe.part_for(shipped.model.card) else None
+        if self.start.lower() == "nothing":
+            return None
+        named = {path.stem: path for path in SHIPPED.glob("*.onnx")}
+        return Start.open(named.get(self.start.lower(), Path(self.start)))

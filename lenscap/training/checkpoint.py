@@ -1,0 +1,29 @@
+"""The file from which an interrupted run goes on."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lenscap.errors import LenscapError
+from lenscap.storage.atomic import replacing
+
+
+def save_checkpoint(path: Path, run: dict[str, Any], state: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        torch.save({"run": run, **state}, scratch)
+
+
+def load_checkpoint(path: Path, run: dict[str, Any]) -> dict[str, Any]:
+    """Tensors and plain values only, so that no file can run code."""
+    advice = "Delete it, or choose another --out."
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError) as error:
+        raise LenscapError(f"{path} is not a checkpoint that can be read. {advice}") from error
+    if not isinstance(state, dict) or not isinstance(state.get("run"), dict):
+        raise LenscapError(f"{path} is not a checkpoint of lenscap's. {advice}")
+    if other := [key for key in run | state["run"] if run.get(key) != state["run"].get(key)]:
+        raise LenscapError(f"{path} belongs to a run that differs in its {', '.join(other)}. {advice}")
+    return state
