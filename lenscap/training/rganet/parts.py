@@ -1,0 +1,39 @@
+"""What can be chosen about the network. It imports no torch, so that the command line can offer the choices."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lenscap.training.choices import Size
+
+
+class Part(StrEnum):
+    """What an ablation can leave out."""
+
+    OFE = "ofe"  # the network sees the measurement itself
+    SIE = "sie"  # the frequency cues alone
+    FCE = "fce"
+    SFFF = "sfff"  # the cues are added up
+    RA = "ra"  # the second gaze sees the same image as the first
+    SECOND_GAZE = "second-gaze"  # RA and HFD go with it
+    HFD = "hfd"  # the second gaze has the last word
+
+
+@dataclass(frozen=True)
+class Design:
+    backbone: str  # timm's name
+    input_px: int
+    width: int  # channels of every feature map after the backbone
+    rank: int  # n, the columns of SFFF's four matrices
+    shared_gaze: bool  # one RGM's weights serve both gazes
+    light_filters: bool  # SFFF's 17 × 17 filter is a row and a column for each channel
+
+    @property
+    def joining_kernel(self) -> int:
+        """Of the convolutions that take several feature maps at once."""
+        return 1 if self.light_filters else 3
+
+
+DESIGNS = {
+    Size.COMPACT: Design("convnext_atto.d2_in1k", 128, 24, 4, shared_gaze=True, light_filters=True),
+    Size.PAPER: Design("pvt_v2_b1.in1k", 352, 64, 16, shared_gaze=False, light_filters=False),
+}

@@ -1,0 +1,125 @@
+"""How RGANet learns."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lenscap.capture.datasets import Scene
+from lenscap.inference.model_file import ModelCard
+from lenscap.training.cameras import CameraMix
+from lenscap.training.choices import Size
+from lenscap.training.example import Batch
+from lenscap.training.export import trace
+from lenscap.training.recipe import Recipe
+from lenscap.training.rganet.concealment import blank, conceal
+from lenscap.training.rganet.halving import halve_initialisers, round_to_half
+from lenscap.training.rganet.jitter import jitter
+from lenscap.training.rganet.layers import resize
+from lenscap.training.rganet.losses import structure_loss
+from lenscap.training.rganet.network import RGANet
+from lenscap.training.rganet.parts import DESIGNS, Part
+from lenscap.training.srgb import encode
+
+_BLANK, _DIMMED = 0.03, 0.04  # shares of the simulated scenes
+_PAPER_EPOCHS = 100
+_COMPACT_EPOCHS = 12
+_NEW_LAYERS_RATE = 15  # times the pretrained backbone's, in `compact`
+
+
+class RganetRecipe(Recipe):
+    network: RGANet
+    crop_px = None
+
+    def __init__(
+        self, size: Size = Size.COMPACT, without: Iterable[Part] = (), concealed: float = 0.3, pretrained: bool = True
+    ) -> None:
+        """`concealed` is the share of simulated scenes whose object is camouflaged first."""
+        design, left_out = DESIGNS[size], frozenset(without)
+        self._paper, self._concealed, self._pretrained = size is Size.PAPER, concealed, pretrained
+        self._side = design.input_px
+        self.network = RGANet(design, left_out, pretrained)
+        self.card = ModelCard(
+            task="segment",
+            architecture="rganet",
+            wiener_strengths=() if Part.OFE in left_out else (1.0,),
+            size_multiple=32,
+            input_px=self._side,
+            design={"size": size.value, "backbone": design.backbone, "without": sorted(map(str, left_out))},
+        )
+        if self._paper:
+            self.batch_size, self.learning_rate, self.fresh_per_step = 8, 5e-4, 8
+            self.cameras = CameraMix(side_px=self._side, framed_px=self._side, zoom=(0.85, 1.0), dimmed=0)
+        else:
+            self.batch_size, self.learning_rate, self.fresh_per_step = 16, 2e-4, 3
+            self.fine_tuning_rate, self.max_gradient = 1e-4, 1.0
+            self.cameras = CameraMix(
+                side_px=160,
+                mask_px=(70, 160),
+                framed=0.85,
+                framed_px=160,
+                framed_mask_px=(130, 320),
+                white_e=(600, 4000, 60_000),
+                zoom=(0.85, 1.0),
+                dimmed=0,
+                scenes_per_camera=8,
+            )
+
+    def default_steps(self, examples: int) -> int:
+        return math.ceil((_PAPER_EPOCHS if self._paper else _COMPACT_EPOCHS) * examples / self.batch_size)
+
+    def optimiser(self, rate: float) -> torch.optim.Optimizer:
+        if self._paper:
+            return torch.optim.Adam(self.network.parameters(), rate, fused=True)
+        named = list(self.network.named_parameters())
+        groups = [
+            {"params": [each for name, each in named if ".backbone." in name]},
+            {"params": [each for name, each in named if ".backbone." not in name], "lr": _NEW_LAYERS_RATE * rate},
+        ]
+        return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0.02, fused=True)
+
+    def rate_factor(self, step: int, progress: float) -> float:
+        cosine = 0.5 * (1 + math.cos(math.pi * progress))
+        return cosine if self._paper else cosine * min(max(step / 40, progress * 10), 1)
+
+    def augment(self, scene: Scene, rng: np.random.Generator) -> Scene:
+        assert scene.mask is not None
+        if rng.random() < _BLANK:
+            return replace(scene, image=blank(scene.image.shape, rng), mask=np.zeros_like(scene.mask))
+        picture = conceal(scene.image, scene.mask, rng) if rng.random() < self._concealed else scene.image
+        if rng.random() < _DIMMED:  # the cameras' own dimming goes down to black, where the mask would be a lie
+            picture = (picture * rng.uniform(0.3, 0.8)).astype(np.uint8)
+        return replace(scene, image=picture)
+
+    def settings(self) -> dict[str, Any]:
+        return {"concealed": self._concealed, "pretrained": self._pretrained}
+
+    def loss(self, batch: Batch) -> Tensor:
+        wiener, mask = jitter(self._fit(batch.wiener), self._fit(batch.mask))
+        outputs = self.network.logits(wiener.contiguous(memory_format=torch.channels_last))
+        return structure_loss(outputs, resize(mask, self._side // 2))
+
+    def assess(self, batch: Batch) -> tuple[dict[str, float], dict[str, Tensor]]:
+        wiener, truth, mask = (self._fit(each) for each in (batch.wiener, batch.truth, batch.mask))
+        found = self.network(wiener)
+        shared = (found * mask).sum()
+        scores = {"iou": (shared + 1) / ((found + mask).sum() - shared + 1), "mae": (found - mask).abs().mean()}
+        pictures = {"scene": encode(truth), "input": encode(wiener), "rganet": found, "mask": mask}
+        return (
+            {name: score.item() for name, score in scores.items()},
+            {name: picture[0].expand(3, -1, -1) for name, picture in pictures.items()},
+        )
+
+    def graph(self) -> onnx.ModelProto:
+        round_to_half(self.network)
+        return halve_initialisers(trace(self.network, {"wiener": torch.zeros(1, 3, self._side, self._side)}, "mask"))
+
+    def _fit(self, planes: Tensor) -> Tensor:
+        """To the network's square, as `Detector` does."""
+        return functional.interpolate(planes, (self._side, self._side), mode="bilinear", antialias=True)
