@@ -1,0 +1,31 @@
+"""The parts of the paper's L2 and L3 that PyTorch does not have."""
+
+import torch
+from torch import Tensor
+
+_WINDOW_PX, _SIGMA_PX = 11, 1.5
+
+
+def ssim(pictures: Tensor, targets: Tensor) -> Tensor:
+    """The mean SSIM (Wang et al., 2004) of N × C × H × W pictures in 0 to 1."""
+    down, across = (_windows(side).to(pictures) for side in pictures.shape[2:])
+
+    def local(planes: Tensor) -> Tensor:  # as products of matrices, which a CPU does faster than thin convolutions
+        return down @ (planes.contiguous() @ across.T)
+
+    one, other = local(pictures), local(targets)
+    squares, product = one.square() + other.square(), one * other
+    variances = local(pictures.square() + targets.square()) - squares
+    covariance = local(pictures * targets) - product
+    return ((2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))).mean()
+
+
+def _windows(side: int) -> Tensor:
+    """A row for each Gaussian window that fits."""
+    offsets = torch.arange(side) - torch.arange(side - _WINDOW_PX + 1)[:, None] - _WINDOW_PX // 2
+    weights = (-0.5 * (offsets / _SIGMA_PX) ** 2).exp() * (offsets.abs() <= _WINDOW_PX // 2)
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
+def total_variation(planes: Tensor) -> Tensor:
+    return planes.diff(dim=2).abs().mean() + planes.diff(dim=3).abs().mean()
