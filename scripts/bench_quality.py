@@ -1,30 +1,36 @@
-"""Score the methods on the reference rig at 0.5 s, through the commands.
+"""Score the models on the reference rig at 0.3, 0.5 and 0.7 s, through the commands.
 
-    python scripts/bench_quality.py PHOTOS WORK_FOLDER
+    python scripts/bench_quality.py PHOTOS WORK_FOLDER [--masks DATASET...]
 
-The same frames are then scored with the simulator's true values, which shows what calibration costs. Last come rigs
-with crosstalk and other screen curves. A second run reuses the frames in WORK_FOLDER.
+The frames at 0.5 s are then scored with the simulator's true values, which shows what calibration costs. Last come
+rigs with crosstalk and other screen curves. A second run reuses the frames in WORK_FOLDER.
 """
 
+import argparse
 import json
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from lenscap.calibration.record import Background, Calibration, Dark, PhotonTransfer
+from lenscap.capture.export import choose_rows
 from lenscap.capture.file import open_capture
 from lenscap.imaging.bayer import bin_mosaic
 from lenscap.imaging.convolution import to_planes
 from lenscap.imaging.psf import normalise_psf
 from lenscap.imaging.view import ScreenView
-from lenscap.inference.evaluation import evaluate
+from lenscap.inference.catalogue import DETECTOR, METHODS, NETWORKS
+from lenscap.inference.evaluation import Evaluation
 from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.devices import Simulator
 
 GAMMAS = (1.8, 2.2, 2.4)
+DIGITS = {"electrons": 0, "psnr": 2, "misfit": 2} | dict.fromkeys(
+    ("ssim", "lpips", "weighted_f", "mae", "mean_e", "s_measure"), 3
+)
 
 
 def true_calibration(measured: Calibration) -> Calibration:
@@ -51,30 +57,56 @@ def true_calibration(measured: Calibration) -> Calibration:
     return replace(measured, dark=dark, psf=psf, transfer=transfer, measured_screen=screen)
 
 
-def scores(photos: Path, work: Path, sim: str, *models: str) -> list[dict]:
-    def lenscap(*arguments: str | Path) -> bytes:
-        return subprocess.check_output([sys.executable, "-m", "lenscap", *arguments], cwd=work)
+def lenscap(work: Path, *arguments: str | Path) -> bytes:
+    return subprocess.check_output([sys.executable, "-m", "lenscap", *arguments], cwd=work)
 
+
+def collected(work: Path, dataset: Path, exposures: str, sim: str = "") -> Path:
+    """A capture of the dataset on the reference rig, with these lines in its `[sim]` table."""
     work.mkdir(parents=True, exist_ok=True)
     (work / "rig.toml").write_text(f'kind = "sim"\n[sim]\n{sim}\n')
     if not (work / "calibration.h5").exists():
-        lenscap("calibrate-psf", "--rig", "rig.toml")
-    lenscap("collect", "--rig", "rig.toml", "--dataset", photos.resolve(), "--exposure", "0.5", "--out", "photos.h5")
-    return json.loads(lenscap("evaluate", "photos.h5", "--json", *(f"--model={model}" for model in models)))["scores"]
+        lenscap(work, "calibrate-psf", "--rig", "rig.toml")
+    name = "-".join(dataset.resolve().parts[-2:]) + ".h5"
+    lenscap(work, "collect", "--rig=rig.toml", "--dataset", dataset.resolve(), "--exposure", exposures, "--out", name)
+    return work / name
 
 
-def show(rig: str, found: list[dict]) -> None:
-    for score in found:
-        figures = "{frames} simulated frames, {electrons:.0f} electrons: {psnr:.2f} dB, SSIM {ssim:.3f}".format(**score)
-        print(f"{rig}, {score['model']}, {figures}", flush=True)
+def evaluate(title: str, capture: Path, *options: str) -> None:
+    show(title, json.loads(lenscap(capture.parent, "evaluate", capture.name, "--json", *options))["scores"])
+
+
+def show(title: str, scores: list[dict]) -> None:
+    for score in scores:
+        facts = "{model} at {exposure_s:g} s, {frames} simulated frames ({trained_on} trained on)".format(**score)
+        figures = (f"{key} {score[key]:.{digits}f}" for key, digits in DIGITS.items() if score.get(key) is not None)
+        print(f"{title}, {facts}: {', '.join(figures)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--masks", type=Path, nargs="+", default=[], help="datasets to score rganet on")
+    parser.add_argument("--no-lpips", action="store_true", help="LPIPS needs the train extra, and most of the time")
+    arguments = parser.parse_args()
+    reference = arguments.work / "reference"
+
+    photos = collected(reference, arguments.photos, "0.3,0.5,0.7")
+    lpips = "--no-lpips" if arguments.no_lpips else "--lpips"
+    evaluate("Reference rig", photos, lpips, *(f"--model={model}" for model in METHODS))
+    for dataset in arguments.masks:
+        evaluate(str(dataset), collected(reference, dataset, "0.5"), f"--model={DETECTOR}")
+    with open_capture(photos) as capture:
+        capture.calibration = true_calibration(capture.calibration)
+        evaluation = Evaluation(capture, ["wiener", *NETWORKS])
+        split = "test" if "test" in capture.scene_splits else "all"
+        show("True values", evaluation.means(evaluation.run(choose_rows(capture, split, [0.5]))[0]))
+    for gamma in GAMMAS:
+        sim = f"crosstalk = 0.35\ngamma = {gamma}"
+        bent = collected(arguments.work / f"gamma-{gamma}", arguments.photos, "0.5", sim)
+        evaluate(f"Crosstalk and gamma {gamma}", bent, "--model=wiener", "--no-lpips")
 
 
 if __name__ == "__main__":
-    photos, work = map(Path, sys.argv[1:])
-    show("Reference rig", scores(photos, work / "reference", "", "wiener", "admm", "unet"))
-    with open_capture(work / "reference" / "photos.h5") as capture:
-        capture.calibration = true_calibration(capture.calibration)
-        show("True values", [asdict(score) for score in evaluate(capture, ["wiener", "unet"])[0]])
-    for gamma in GAMMAS:
-        sim = f"crosstalk = 0.35\ngamma = {gamma}"
-        show(f"Crosstalk and gamma {gamma}", scores(photos, work / f"gamma-{gamma}", sim, "wiener"))
+    main()

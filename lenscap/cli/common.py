@@ -18,6 +18,7 @@ from lenscap.inference.catalogue import MODELS
 
 if TYPE_CHECKING:
     from lenscap.capture.file import Capture
+    from lenscap.imaging.view import Crop
     from lenscap.inference.loose import RawFormat
     from lenscap.rig.protocols import Rig
 
@@ -90,6 +91,15 @@ def raw_format(size: str | None, bayer: str | None) -> "RawFormat":
     if order is not None and order not in get_args(BayerOrder):
         raise LenscapError(f"`{bayer}` is not a Bayer order. Give one of {', '.join(get_args(BayerOrder))}.")
     return RawFormat((int(sides[1]), int(sides[2])) if sides else None, order)
+
+
+def parse_roi(text: str) -> "Crop":
+    from lenscap.imaging.view import Crop
+
+    parts = re.split(r"\s*[,;]\s*|\s+", text.strip())
+    if len(parts) != 4 or not all(part.isdecimal() for part in parts) or 0 in map(int, parts[2:]):
+        raise LenscapError(f"--roi `{text}` is not TOP,LEFT,HEIGHT,WIDTH in whole pixels, such as 96,96,128,128.")
+    return Crop(*map(int, parts))
 
 
 def warn_of_clipping(capture: "Capture") -> None:

@@ -1,7 +1,6 @@
 """`lenscap infer files`."""
 
 import math
-import re
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from lenscap.cli.common import (
     SizeOption,
     StepsOption,
     is_hdf5,
+    parse_roi,
     progress_bar,
     raw_format,
     stderr,
@@ -29,7 +29,6 @@ from lenscap.errors import LenscapError
 from lenscap.inference.catalogue import DEFAULT_METHOD, UNCALIBRATED_METHOD
 
 if TYPE_CHECKING:
-    from lenscap.imaging.view import Crop
     from lenscap.inference.batch import Done
 
 _DEFAULTS = f"By default {DEFAULT_METHOD} for a capture file, and {UNCALIBRATED_METHOD} for image files."
@@ -99,7 +98,7 @@ def files(
                 "For a calibration's PSF, save its /psf array as NPY."
             )
         loose = LooseFiles(psf, raw_format(size, bayer), black_level)
-        paths, crop = list_images(inputs, psf, stderr.print), _parse_roi(roi) if roi else None
+        paths, crop = list_images(inputs, psf, stderr.print), parse_roi(roi) if roi else None
         with progress:
             done = run_on_images(paths, loose, crop, job(model or UNCALIBRATED_METHOD), track)
     _report(done, file_format, out)
@@ -122,12 +121,3 @@ def _report(done: list["Done"], file_format: Format, out: Path) -> None:
             f"--model wiener before you trust their detail. {INDEX} has each figure.",
             style="yellow",
         )
-
-
-def _parse_roi(text: str) -> "Crop":
-    from lenscap.imaging.view import Crop
-
-    parts = re.split(r"\s*[,;]\s*|\s+", text.strip())
-    if len(parts) != 4 or not all(part.isdecimal() for part in parts) or 0 in map(int, parts[2:]):
-        raise LenscapError(f"--roi `{text}` is not TOP,LEFT,HEIGHT,WIDTH in whole pixels, such as 96,96,128,128.")
-    return Crop(*map(int, parts))

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from lenscap.cli.common import is_hdf5, raw_format, stderr, stdout, warn_of_clipping
-from lenscap.cli.files import _parse_roi as parse_roi
+from lenscap.cli.common import is_hdf5, parse_roi, raw_format, stderr, stdout, warn_of_clipping
 from lenscap.errors import LenscapError
 from lenscap.training.choices import Preset
 

@@ -10,7 +10,7 @@ import numpy as np
 from lenscap.capture.datasets import Scene
 from lenscap.capture.file import Capture
 from lenscap.errors import LenscapError
-from lenscap.imaging.colour import from_picture, to_picture, viewing_white
+from lenscap.imaging.colour import to_picture, viewing_white
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.sheet import contact_sheet, mark_simulated
 from lenscap.inference.batch import Track
@@ -18,7 +18,6 @@ from lenscap.inference.methods import USUAL_OPTIONS, Method, Outcome, load_metho
 from lenscap.inference.model_file import ModelOptions, Target, scene_hash
 from lenscap.inference.objects import Findings, mask_picture
 from lenscap.inference.scores import Figures, Lpips, can_score_masks, mask_scores, match_brightness, picture_scores
-from lenscap.inference.scores import compare as compare
 
 _SHEET_ROWS = 8
 Tile = tuple[np.ndarray, str]
@@ -121,9 +120,8 @@ class Evaluation:
         return means
 
     def _target(self, scene: Scene) -> np.ndarray:
-        if self.against == "normal-light" and scene.target is not None:
-            return from_picture(scene.target)
-        return self._capture.calibration.screen.emitted(scene.image)
+        picture = scene.target if self.against == "normal-light" and scene.target is not None else scene.image
+        return self._capture.calibration.screen.emitted(picture)
 
 
 def _figures(outcome: Outcome, scene: Scene, target: np.ndarray, lpips: Lpips | None) -> Figures:

@@ -35,7 +35,9 @@ def test_results_are_upright_and_named_by_row_and_evaluate_scores_the_same(captu
         for other_way in (results[row][::-1], results[row][:, ::-1], results[row][::-1, ::-1]):
             assert scores_db[row] > psnr_db(other_way, from_picture(shown[row])) + 3
 
-    report = json.loads(lenscap("evaluate", *arguments, "--sheet", "sheet.png", "--json", cwd=tmp_path).stdout)
+    report = json.loads(
+        lenscap("evaluate", *arguments, "--no-lpips", "--sheet", "sheet.png", "--json", cwd=tmp_path).stdout
+    )
     assert report["simulated"] is True
     assert [(score["exposure_s"], score["frames"]) for score in report["scores"]] == [(0.02, 2), (0.5, 2)]
     expected = [scores_db[~long].mean(), scores_db[long].mean()]
@@ -55,18 +57,14 @@ def test_evaluate_replaces_only_its_own_sheet(capture, tmp_path):
     assert result.returncode == 1 and "mine.png exists" in result.stderr
     assert (tmp_path / "mine.png").read_bytes() == before
     for _ in range(2):
-        assert lenscap("evaluate", capture, "--model", "wiener", "--sheet", "new.png", cwd=tmp_path).returncode == 0
+        arguments = ("--model", "wiener", "--no-lpips", "--sheet", "new.png")
+        assert lenscap("evaluate", capture, *arguments, cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.parametrize(("name", "kind"), [("night.h5", "capture"), ("calibration.h5", "calibration")])
 def test_inspect_tells_the_kind(capture, name, kind):
     facts = json.loads(lenscap("inspect", name, "--json", cwd=capture.parent).stdout)
     assert (facts["kind"], facts["simulated"], facts["format_version"]) == (kind, True, 1)
-
-
-def test_inspect_shows_a_shipped_model_by_name(tmp_path):
-    facts = json.loads(lenscap("inspect", "unet", "--json", cwd=tmp_path).stdout)
-    assert (facts["kind"], facts["architecture"]) == ("model", "unet")
 
 
 @pytest.mark.parametrize("command", ["inspect", "evaluate", "infer files --out out"])

@@ -8,14 +8,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lenscap.cli.doctor import machine
+from lenscap.capture.samples import load_sample
+from lenscap.cli.doctor import machine, speed
 from lenscap.cli.doctor.devices import check_devices
 from lenscap.cli.doctor.optics import check_view
 from lenscap.cli.doctor.report import guarded
+from lenscap.imaging.colour import from_picture
 from lenscap.inference import methods
+from lenscap.inference.catalogue import MODELS
 from lenscap.rig.frame import NS
 from lenscap.rig.protocols import Setup
 from tests.fake_libcamera.pi import BOARDS, FakePi
+from tests.optics import psnr_db
 from tests.rig.tether.sshd import sshd  # noqa: F401
 from tests.support import ROOT, lenscap, small_simulator
 
@@ -194,9 +198,32 @@ def test_disks(tmp_path, monkeypatch, free_bytes, bytes_per_s, expected):
 
 
 def test_a_damaged_model_and_one_that_gives_nonsense(tmp_path, monkeypatch):
+    shutil.copytree(methods.SHIPPED, tmp_path, dirs_exist_ok=True)
     (tmp_path / "unet.onnx").write_bytes((methods.SHIPPED / "unet.onnx").read_bytes()[:1000])
     monkeypatch.setattr(methods, "SHIPPED", tmp_path)
-    monkeypatch.setattr(methods, "solve_admm", lambda _, analysis: analysis.filled.measured.transpose(1, 2, 0))
+    monkeypatch.setattr(methods, "Admm", lambda *_: lambda analysis: analysis.filled.measured.transpose(1, 2, 0))
     checks = list(guarded("models", machine.check_models()))
     assert not_ok(checks) == {"model admm": "fail", "model unet": "fail"}
     assert {check.fix for check in checks} == {"", "Install lenscap again."}
+
+
+def test_speed_times_every_model_and_opens_no_rig(bench):
+    (bench / "rig.toml").write_text('kind = "pi"')
+    report, checks = report_of(lenscap("doctor", "--speed", "--exposure", "0.1ms", "--json", cwd=bench))
+    assert report["ok"] and list(checks) == ["speed frame", *(f"speed {name}" for name in MODELS)]
+    assert checks["speed frame"]["figures"]["shape"] == [248, 328]
+    assert checks["speed wiener"]["figures"]["exposure_s"] == pytest.approx(1e-4)
+
+
+def test_a_model_that_falls_behind_on_a_pi_is_told_to_tether():
+    assert speed.judge_pace("unet", 0.4, 0.5, on_pi=True).status == "ok"
+    on_pi, elsewhere = (speed.judge_pace("unet", 2, 0.5, on_pi) for on_pi in (True, False))
+    assert on_pi.status == "warn" and "skips about 75 %" in on_pi.found
+    assert "tether" in on_pi.fix and "tether" not in elsewhere.fix
+
+
+def test_the_frame_that_is_timed_holds_a_photograph():
+    calibration = speed.stand_in()
+    measurement = calibration.measure(speed.made_up_frame(calibration))
+    image = methods.load_method("wiener", calibration.wiener, calibration.view)(measurement)
+    assert psnr_db(image, from_picture(load_sample("coffee"))) > 17

@@ -136,10 +136,6 @@ def _check_model(name: str) -> Iterator[Check]:
     result = method(Measurement.uncalibrated(frame.astype(np.float32)))
     kind, grey = ("mask", result) if method.finds_objects else ("picture", result.mean(axis=2))
     with np.errstate(all="ignore"):
-        match = float(
-            np.nan_to_num(np.corrcoef(grey.ravel(), scene[..., 0].ravel())[0, 1])
-        )
-    found = (
-        f"Its {kind} of a test pattern correlates {match:.2f} with the pattern."
-    )
+        match = float(np.nan_to_num(np.corrcoef(grey.ravel(), scene[..., 0].ravel())[0, 1]))
+    found = f"Its {kind} of a test pattern correlates {match:.2f} with the pattern."
     yield judged(f"model {name}", match > 0.8, found, fix, correlation=match)

@@ -35,12 +35,12 @@ _NOISE = NoiseModel()
 def check_speed(calibration_path: Path, exposure_s: float, options: ModelOptions) -> Iterator[Check]:
     """No rig is opened. The frame is made up, for the user's calibration if there is one."""
     if calibration_path == DEFAULT_CALIBRATION and not calibration_path.exists():
-        calibration, source = _stand_in(), f"a made-up mask, as there is no {calibration_path} here"
+        calibration, source = stand_in(), f"a made-up mask, as there is no {calibration_path} here"
     else:
         calibration, source = load_calibration(calibration_path), str(calibration_path)
     found = f"A made-up frame of {calibration.sensor.mode}, through {source}."
     yield Check(name="speed frame", status="ok", found=found, figures={"shape": calibration.sensor.shape})
-    frame = _made_up_frame(calibration)
+    frame = made_up_frame(calibration)
     for name in MODELS:
         yield from guarded(f"speed {name}", _time_model(name, calibration, frame, exposure_s, options))
 
@@ -69,7 +69,7 @@ def judge_pace(name: str, frame_s: float, exposure_s: float, on_pi: bool) -> Che
     return judged(f"speed {name}", keeps_up, found, fix, "warn", frame_s=frame_s, exposure_s=exposure_s)
 
 
-def _stand_in() -> Calibration:
+def stand_in() -> Calibration:
     """A calibration that costs as much to use as the reference rig's, which would take a minute to measure."""
     sensor = Sensor(
         model="IMX219",
@@ -95,7 +95,7 @@ def _stand_in() -> Calibration:
     return Calibration(sensor, True, dark, normalise_psf(psf), transfer, screen, 0)
 
 
-def _made_up_frame(calibration: Calibration) -> Frame:
+def made_up_frame(calibration: Calibration) -> Frame:
     """A photograph through the PSF, with noise, since a solver may stop sooner on a frame that holds nothing."""
     sensor, operator, screen = calibration.sensor, calibration.wiener.operator, calibration.measured_screen
     photograph, exposure_s = from_picture(load_sample("coffee")), 1.0

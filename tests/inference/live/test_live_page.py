@@ -1,12 +1,17 @@
 """The page, in Chromium."""
 
+import base64
+import io
+import json
 import re
 import threading
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+from lenscap.inference.objects import OUTLINE
 from tests.browser import chromium
 from tests.inference.live.running import PATIENCE_S, live_view, wait_until
 
@@ -81,6 +86,7 @@ def test_a_visit(page, view):
 def test_the_pictures_controls(page, view):
     page.goto(view.url)
     expect(page.locator("#psnr")).to_have_text(re.compile(r"[\d.]+ dB"))
+    expect(page.locator("#misfit")).to_have_text(re.compile(r"[01]\.\d × noise"))
     expect(page.locator("#electrons")).to_have_text(re.compile(r"[\d.]+ e⁻"))
     expect(page.get_by_role("button", name="Turn")).to_be_disabled()
     page.get_by_role("button", name="Full field").click()
@@ -99,6 +105,26 @@ def test_the_pictures_controls(page, view):
     page.get_by_label("Halve the exposure").click()
     expect(page.locator("#auto")).to_have_attribute("aria-pressed", "false")
     expect(page.locator("#exposure")).to_have_value("500 ms")
+
+
+def test_a_detectors_object_is_outlined_counted_and_saved(page, calibration, tmp_path):
+    (tmp_path / "scenes").mkdir()
+    ball = cv2.circle(np.full((384, 384, 3), (60, 90, 60), np.uint8), (150, 220), 70, (230, 60, 40), -1)
+    Image.fromarray(ball).save(tmp_path / "scenes/ball.png")
+    with live_view(calibration, tmp_path, dataset=tmp_path / "scenes") as view:
+        page.goto(view.url)
+        page.get_by_role("button", name="rganet").click()
+        expect(page.locator("#objects")).to_have_text("1")
+        expect(page.locator("#misfit-reading")).to_be_hidden()
+        page.get_by_role("button", name="Pause").click()
+        page.get_by_role("button", name="Save snapshot").click()
+        expect(page.locator("#snapshot-message")).to_contain_text("Saved")
+        shown = Image.open(io.BytesIO(base64.b64decode(page.get_attribute("#result", "src").partition(",")[2])))
+    (folder,) = view.snapshots.iterdir()
+    assert np.array_equal(shown, Image.open(folder / "overlay.png"))
+    assert (np.asarray(shown) == OUTLINE).all(axis=2)[140:300, 70:230].sum() > 300
+    assert np.asarray(Image.open(folder / "mask.png"))[220, 150] > 128
+    assert len(json.loads((folder / "picture.json").read_text())["objects"]) == 1
 
 
 def test_clipping_is_called_out(page, view):

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -77,9 +78,9 @@ def test_a_model_that_fails_does_not_take_over(calibration, monkeypatch):
     (frame,) = small_simulator().rig().acquire([Shot(0.1)])
     choice, measurement = Models("wiener", calibration), calibration.measure(frame)
     before = choice.reconstruct(measurement, calibration.view)
-    monkeypatch.setattr(models, "load_method", lambda *_: lambda _: 1 / 0)
+    monkeypatch.setattr(models, "load_method", lambda *_, **__: replace(choice.method, solve=lambda _: 1 / 0))
     choice.choose("admm")
-    np.testing.assert_array_equal(choice.reconstruct(measurement, calibration.view), before)
+    np.testing.assert_array_equal(choice.reconstruct(measurement, calibration.view).image, before.image)
     assert choice.running == choice.wanted == "wiener" and "admm failed" in choice.problem
 
 

@@ -1,0 +1,116 @@
+"""The options that every model takes, and what a detector leaves in `infer files`' folder."""
+
+import json
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from lenscap.cli.main import app
+from lenscap.errors import LenscapError
+from lenscap.inference import methods
+from lenscap.inference.catalogue import SHIPPED_MODELS
+from lenscap.inference.model_file import LearntPsf
+from lenscap.inference.results import read_results
+from tests.inference.cards import relabelled
+from tests.optics import ROI, SCENE, dotted_psf, measured, scene
+from tests.support import lenscap
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    np.save(tmp_path / "psf.npy", dotted_psf())
+    np.save(tmp_path / "frame.npy", measured(scene(), dotted_psf(), 0.01))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(command):
+    return CliRunner().invoke(app, command.split(), catch_exceptions=False)
+
+
+def infer(options):
+    return run(f"infer files frame.npy --psf psf.npy --roi {ROI} --out out {options}")
+
+
+def test_a_detector_writes_a_mask_an_overlay_and_its_objects(folder):
+    ball, image = cv2.circle(np.zeros((64, 64), np.uint8), (24, 38), 13, 1, -1), scene("camera") / 20
+    image[SCENE] += np.where(ball[..., None], (0.8, 0.05, 0.02), (0.05, 0.12, 0.05))
+    np.save("frame.npy", measured(image, dotted_psf()))
+    assert "Found 1 object." in infer("--model rganet").stdout
+    infer("--model RGANet --format npy")
+    assert set(read_results(folder / "out")) == {"frame.png", "frame.npy", "frame-overlay.png", "frame.json"}
+    mask = np.load("out/frame.npy")
+    assert mask.shape == (64, 64) and mask.dtype == np.float32 and np.mean((mask > 0.5) != ball) < 0.05
+    assert np.abs(np.asarray(Image.open("out/frame.png")) / 255 - mask).max() < 0.002
+    (found,) = json.loads((folder / "out/frame.json").read_text())["objects"]
+    assert list(found["box"].values()) == pytest.approx([25, 11, 27, 27], abs=4)
+
+
+def test_steps_change_the_picture_and_are_recorded(folder):
+    pictures = []
+    for steps in (1, 4, 4):
+        infer(f"--model diffusion --format npy --steps {steps}")
+        pictures.append(np.load("out/frame.npy"))
+    assert not np.array_equal(*pictures[:2]) and np.array_equal(*pictures[1:])
+    assert read_results(folder / "out")["frame.npy"]["steps"] == 4
+
+
+def test_a_picture_that_its_frame_contradicts_is_called_out(folder, monkeypatch):
+    assert "poorly" not in infer("--model wiener").stderr
+    assert read_results(folder / "out")["frame.png"]["misfit"] < 1.5
+    monkeypatch.setattr(methods, "Admm", lambda *_: lambda _: scene("coffee"))
+    assert "1 of the 1 pictures explain their frames poorly" in infer("--model admm").stderr
+    assert read_results(folder / "out")["frame.png"]["misfit"] > 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model unet --steps 3", "--steps is for a diffusion model"),
+        ("--model diffusion --steps 100000", "--steps must be from 1 to"),
+        ("--model wiener --provider cuda", "run on the CPU"),
+        pytest.param(
+            "--model unet --provider CoreML",
+            "coreml is not available",
+            marks=pytest.mark.skipif(sys.platform == "darwin", reason="macOS has CoreML"),
+        ),
+    ],
+)
+def test_an_option_that_cannot_act_is_refused_and_nothing_is_written(folder, options, message):
+    with pytest.raises(LenscapError, match=message):
+        infer(options)
+    assert not (folder / "out").exists()
+
+
+def test_another_rigs_model_needs_any_rig_and_inspect_stays_short(folder):
+    other = dotted_psf(seed=1)
+    relabelled(folder / "m.onnx", psf=LearntPsf(other, other), scenes=frozenset(f"{n:012x}" for n in range(3000)))
+    with pytest.raises(LenscapError, match="--any-rig"):
+        infer("--model m.onnx")
+    assert "Wrote 1" in infer("--model m.onnx --any-rig").stdout
+    printed = run("inspect m.onnx --json").stdout
+    facts = json.loads(printed)
+    assert len(printed) < 5000 and (facts["training_scenes"], facts["learnt_psf_shape"]) == (3000, [121, 150, 3])
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_inspect_shows_a_shipped_model_by_name(name):
+    facts = json.loads(run(f"inspect {name} --json").stdout)
+    assert (facts["kind"], facts["architecture"], facts["learnt_psf_shape"]) == ("model", name, None)
+
+
+def test_a_tilde_is_home_in_every_argument(folder):
+    arguments = ("~/frame.npy", "--psf=~/psf.npy", "--model", "wiener", "--out=~/out")
+    assert lenscap("infer", "files", *arguments, cwd=folder, env={"HOME": str(folder)}).returncode == 0
+    assert (folder / "out/frame.png").exists() and not (folder / "~").exists()
+
+
+def test_help_imports_nothing_heavy():
+    program = "import sys, lenscap.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numpy", "pydantic", "onnxruntime", "torch", "h5py", "cv2"} & set(loaded)
