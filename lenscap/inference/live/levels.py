@@ -58,6 +58,7 @@ def preview(raw: np.ndarray, sensor: Sensor, hot_pixels: np.ndarray) -> tuple[np
     picture = to_picture(image / white_dn)
     clipped = (raw >= clipping_dn(sensor)).view(np.uint8)
     clipped[hot_pixels[:, 0], hot_pixels[:, 1]] = 0
-    in_bin = cv2.dilate(clipped, np.ones((binning, binning), np.uint8), anchor=(0, 0))[::binning, ::binning]
-    picture[in_bin[: picture.shape[0], : picture.shape[1]] > 0] = CLIPPED_COLOUR
+    if cv2.countNonZero(clipped):
+        in_bin = cv2.dilate(clipped, np.ones((binning, binning), np.uint8), anchor=(0, 0))[::binning, ::binning]
+        picture[in_bin[: picture.shape[0], : picture.shape[1]] > 0] = CLIPPED_COLOUR
     return picture, range_dn(sensor) / white_dn
