@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 OUTLINE = (0, 255, 170)
 _THRESHOLD = 0.5
 _MIN_SHARE = 0.001  # of the picture; a smaller patch is below what the camera resolves
-_TINT = 0.2
 _LABEL_INK = (0, 24, 16)
 
 
@@ -54,12 +53,10 @@ class Findings:
         return {"height": height, "width": width, "objects": [asdict(found) for found in self.objects]}
 
     def overlay(self, picture: np.ndarray) -> np.ndarray:
-        """A copy of the picture with each object tinted, outlined, and labelled with its confidence."""
+        """A copy of the picture with each object outlined, and labelled with its confidence."""
         line_px = max(round(max(picture.shape) / 250), 1)
-        tinted = cv2.addWeighted(picture, 1 - _TINT, np.full_like(picture, OUTLINE), _TINT, 0)
-        drawn = np.where(self.covered[..., None], tinted, picture)
         outlines, _ = cv2.findContours(self.covered.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        image = Image.fromarray(cv2.drawContours(drawn, outlines, -1, OUTLINE, line_px, cv2.LINE_AA))
+        image = Image.fromarray(cv2.drawContours(picture.copy(), outlines, -1, OUTLINE, line_px, cv2.LINE_AA))
         draw, font = ImageDraw.Draw(image), ImageFont.load_default(max(7 * line_px, 10))
         for found in self.objects:
             label, box = f"{100 * found.confidence:.0f} %", found.box

@@ -23,10 +23,10 @@ def test_objects_come_largest_first_with_their_boxes():
     }
 
 
-def test_the_overlay_marks_the_objects_and_nothing_else():
+def test_the_overlay_outlines_the_objects_and_changes_nothing_else():
     picture = np.full((100, 200, 3), 100, np.uint8)
     overlay = two_objects_and_a_speck().overlay(picture)
-    assert np.abs(overlay[70, 120].astype(int) - OUTLINE).max() < 30 and 110 < overlay[70, 135, 1] < 150
+    assert np.abs(overlay[70, 120].astype(int) - OUTLINE).max() < 30 and (overlay[55:85, 125:145] == 100).all()
     assert (overlay[60:, :100] == 100).all() and (picture == 100).all()
     assert np.array_equal(Findings.of(np.zeros((100, 200), np.float32)).overlay(picture), picture)
 

@@ -5,7 +5,7 @@ import { Link } from "./link.js";
 
 const $ = (id) => document.getElementById(id);
 const rounded = (value, digits) => Number(value.toPrecision(digits));
-const duration = (s, digits = 3) => (s < 1 ? `${rounded(s * 1000, digits)} ms` : `${rounded(s, digits)} s`);
+const duration = (s, digits = 3) => (rounded(s, digits) < 1 ? `${rounded(s * 1000, digits)} ms` : `${rounded(s, digits)} s`);
 const rate = (hz) => (hz === null ? "–" : `${hz.toFixed(hz < 1 ? 2 : 1)} fps`);
 
 let settings, raw, result;
@@ -151,7 +151,9 @@ const link = new Link({
     result = panel;
     show("result", panel.picture);
     $("result").closest("figure").classList.toggle("full", panel.full_field);
-    const applied = [panel.background && "less background", panel.white_balance && "balanced"].filter(Boolean);
+    const applied = [
+      panel.objects && "over wiener", panel.background && "less background", panel.white_balance && "balanced",
+    ].filter(Boolean);
     say("result-caption", [`#${panel.frame}`, duration(panel.exposure_s), panel.model, ...applied].join(" · "));
     say("psnr", panel.psnr_db === null ? "–" : `${panel.psnr_db.toFixed(1)} dB`);
     showVerdict(panel);
