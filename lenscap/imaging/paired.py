@@ -1,4 +1,4 @@
-"""The linear step of ADMM, with two real planes carried through each FFT as the parts of one complex plane."""
+"""Filtering two real planes at once, as the parts of one complex plane."""
 
 import cv2
 import numpy as np
@@ -16,24 +16,16 @@ def whole_spectrum(half: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 class PairedFilter:
-    """Turns a + i b into gain · (H x + i x) + through · (a + i b), where x minimises
+    """Turns a + i b into the plane whose spectrum is `from_real` · A + `from_imaginary` · B.
 
-        ρ ‖H x − a‖² + Σ weight · |X|² − 2 ⟨x, μ b⟩.
-
-    `transfer` (H) and `weight` cover all frequencies, as `fft2` orders them. With Z for the transform of a + i b, the
-    transforms of a and b are sums of Z(f) and Z*(−f), so the whole step is two products between two FFTs.
+    The two cover all frequencies, as `fft2` orders them. With Z for the spectrum of a + i b, A and B are sums of Z(f)
+    and Z*(−f), so any linear map from two planes to two planes is two products between two FFTs.
     """
 
-    def __init__(
-        self, transfer: np.ndarray, weight: np.ndarray, rho: float, mu: float, gain: float = 1, through: float = 0
-    ) -> None:
-        pixels = transfer.shape[-2] * transfer.shape[-1]
-        onward = (transfer + np.complex64(1j)) * (
-            np.float32(gain / 2 / pixels) / (np.float32(rho) * (transfer.real**2 + transfer.imag**2) + weight)
-        )
-        back = np.float32(rho) * transfer.conj()
-        self._direct = onward * (back - np.complex64(1j * mu)) + np.float32(through / pixels)
-        self._mirrored = onward * (back + np.complex64(1j * mu))
+    def __init__(self, from_real: np.ndarray, from_imaginary: np.ndarray) -> None:
+        scale = np.float32(0.5 / (from_real.shape[-2] * from_real.shape[-1]))
+        real, imaginary = from_real * scale, from_imaginary * np.complex64(1j * scale)
+        self._direct, self._mirrored = (real - imaginary).astype(np.complex64), (real + imaginary).astype(np.complex64)
 
     def apply(self, pair: np.ndarray, spare: np.ndarray) -> None:
         """In place, on contiguous complex64 planes. `spare` is as large, and is overwritten."""

@@ -19,8 +19,11 @@ class PositiveSolver:
 
     def __init__(self, window: tuple, transfer: np.ndarray, prior: np.ndarray) -> None:
         self._window, self._transfer = window, transfer
-        weight = prior + np.float32(_POSITIVITY_PENALTY)
-        self._step = PairedFilter(transfer, weight, _CROP_PENALTY, _POSITIVITY_PENALTY, _RELAXATION, -_RELAXATION / 2)
+        onward = _RELAXATION * (transfer + 1j) / (_CROP_PENALTY * np.abs(transfer) ** 2 + prior + _POSITIVITY_PENALTY)
+        self._step = PairedFilter(
+            onward * _CROP_PENALTY * transfer.conj() - _RELAXATION / 2,
+            onward * _POSITIVITY_PENALTY - 0.5j * _RELAXATION,
+        )
 
     def solve(self, measured: np.ndarray, start: np.ndarray, iterations: int) -> np.ndarray:
         # Each split variable is carried with its multiplier as one sum (the Douglas–Rachford form): H x, then x.

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from lenscap.errors import LenscapError
+from lenscap.imaging.noise import estimate_variance
 
 _PATCHES = 40  # along the shorter side
 
@@ -28,6 +29,7 @@ def unlit_level(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def prepare_psf(psf: np.ndarray, name: str = "The PSF") -> np.ndarray:
     """An H × W × C photograph of a point source, less its pedestal, with each channel summing to 1."""
+    psf = _fill_unlit_colours(psf)
     level, noise = unlit_level(psf)
     lit = (psf - level).astype(np.float32)
     # Noise that was merely clipped at zero would be a new pedestal, so unlit regions are cleared whole.
@@ -36,6 +38,15 @@ def prepare_psf(psf: np.ndarray, name: str = "The PSF") -> np.ndarray:
     if not (lit.max(axis=(0, 1)) > 1e-6 * np.abs(psf).max()).all() or _is_noise(psf):
         raise LenscapError(f"{name} is blank. Give a picture of one point source, taken through the mask.")
     return normalise_psf(lit)
+
+
+def _fill_unlit_colours(photograph: np.ndarray) -> np.ndarray:
+    """A laser or a coloured LED leaves only noise in some channels. They take the strongest one's pattern."""
+    power = cv2.meanStdDev(photograph)[1].ravel() ** 2
+    unlit = power < 0.1 * power.max()
+    if unlit.any():
+        unlit &= power <= 1.2 * estimate_variance(photograph)
+    return np.where(unlit, photograph[..., [power.argmax()]], photograph) if unlit.any() else photograph
 
 
 def _patch_px(image: np.ndarray) -> int:

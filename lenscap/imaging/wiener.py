@@ -1,5 +1,6 @@
 """Wiener deconvolution with a 1/f² prior."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ class Analysis:
 
     filled: Filled
     prior: np.ndarray  # λ |D|², per channel and frequency
+    strength: np.ndarray  # λ, per channel
+    variance: np.ndarray  # the measurement's
 
 
 class Wiener:
@@ -57,33 +60,43 @@ class Wiener:
         votes = (signal / (signal + 3 * noise)) ** 2 * np.sqrt(self._bands.size)
         level = np.exp(np.sum(votes * np.log(signal / (self._band_gain + 1e-30)), axis=1) / votes.sum(axis=1))
         strength = np.clip(_SRGB_STRENGTH * noise[:, 0] / level, 1e-9, 1e4).astype(np.float32)
-        return Analysis(filled, strength[:, None, None] * self._gradient_power)
+        return Analysis(filled, strength[:, None, None] * self._gradient_power, strength, measurement.variance)
 
     def invert(self, analysis: Analysis, strength: float = 1.0, transfer: np.ndarray | None = None) -> np.ndarray:
         """The scene as planes on the operator's grid, with λ times `strength`, and `transfer` as H if it is given."""
-        spectra, width = analysis.filled.spectrum, self.operator.shape[1]
+        scene = np.empty((len(analysis.prior), *self.operator.shape), np.float32)
+        for plane, spectrum in zip(scene, self.spectra(analysis, strength, transfer), strict=True):
+            plane[:] = fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True), plane.shape[1])
+        return scene
+
+    def spectra(
+        self, analysis: Analysis, strength: float = 1.0, transfer: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
+        """The same before its last FFT, a channel at a time, which stays in the cache."""
         powers = self._transfer_power if transfer is None else np.abs(transfer) ** 2
         transfers = self.operator.transfer if transfer is None else transfer
-        scene = np.empty((len(spectra), *self.operator.shape), np.float32)
-        numerator, denominator = np.empty_like(spectra[0]), np.empty_like(analysis.prior[0])
-        for channel, spectrum in enumerate(spectra):  # one at a time, which stays in the cache
+        for channel, spectrum in enumerate(analysis.filled.spectrum):
             own = channel % len(transfers)  # a grey PSF serves every channel
-            np.conjugate(transfers[own], out=numerator)
+            numerator = transfers[own].conj()
             numerator *= spectrum
             numerator[self.low] += analysis.filled.fallback[channel]
-            np.multiply(analysis.prior[channel], np.float32(strength), out=denominator)
+            denominator = analysis.prior[channel] * np.float32(strength)
             denominator += powers[own]
             denominator[self.low] += self.weak_transfer[own] if self.weak_transfer.ndim == 3 else self.weak_transfer
             numerator *= np.reciprocal(denominator, out=denominator)
-            scene[channel] = fft.irfft(fft.ifft(numerator, axis=0, overwrite_x=True), width)
-        return scene
+            yield numerator
 
     def crop(self, planes: np.ndarray) -> np.ndarray:
         return to_image(planes[self.operator.window])
 
     def resolution_px(self, analysis: Analysis) -> float:
         """The side of the square of pixels that the result has one independent value for."""
-        return float(np.mean(self._transfer_power / (self._transfer_power + analysis.prior))) ** -0.5
+        return float(np.mean(self.passed(analysis))) ** -0.5
+
+    def passed(self, analysis: Analysis) -> np.ndarray:
+        """How much of each of the scene's frequencies reaches the result, from 0 to 1."""
+        total = self._transfer_power + analysis.prior
+        return np.divide(self._transfer_power, total, out=total)
 
 
 def _margin(reach: int, side: int) -> int:

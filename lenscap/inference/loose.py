@@ -11,13 +11,13 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.bayer import BayerOrder, bin_mosaic
 from lenscap.imaging.files import IMAGE_SUFFIXES, read_image
 from lenscap.imaging.measurement import Measurement
-from lenscap.imaging.noise import estimate_variance
 from lenscap.imaging.psf import normalise_psf, prepare_psf, unlit_level
 from lenscap.imaging.rawfiles import RAW_SUFFIXES, read_raw
 from lenscap.imaging.view import Crop
 from lenscap.inference.results import INDEX, read_results
 
 SUFFIXES = IMAGE_SUFFIXES + RAW_SUFFIXES
+_MOST_PIXELS = 25_000_000
 
 
 def list_images(inputs: Sequence[Path], psf: Path, say: Callable[[str], None] = lambda _: None) -> list[Path]:
@@ -72,22 +72,20 @@ class RawFormat:
         return image, 0
 
 
-def _fill_unlit_colours(photograph: np.ndarray) -> np.ndarray:
-    """A laser or a coloured LED leaves only noise in some channels. They take the strongest one's pattern."""
-    power = photograph.var(axis=(0, 1), dtype=np.float64)
-    unlit = (power <= 1.2 * estimate_variance(photograph)) & (power < 0.1 * power.max())
-    return np.where(unlit, photograph[..., [power.argmax()]], photograph)
-
-
 class LooseFiles:
     """Reads the frames that go with one PSF."""
 
     def __init__(self, psf_path: Path, raw_format: RawFormat, black_level: float | None = None) -> None:
         self._psf_path, self._raw_format, self._black_level = psf_path, raw_format, black_level
         photograph, black = raw_format.read(psf_path)
+        if (pixels := photograph.shape[0] * photograph.shape[1]) > _MOST_PIXELS:
+            raise LenscapError(
+                f"The PSF {psf_path} has {pixels / 1e6:.1f} million pixels, and the limit is {_MOST_PIXELS / 1e6:.0f} "
+                "million. Bin it and the frames 2 × 2: a mask blurs over many pixels, so that loses little."
+            )
         self._pedestal = unlit_level(photograph)[0] - np.float32(black)
         # With its black level, by which a dark frame is told from a pattern.
-        self._psf = prepare_psf(_fill_unlit_colours(photograph), f"The PSF {psf_path}")
+        self._psf = prepare_psf(photograph, f"The PSF {psf_path}")
 
     def psf(self, channels: int) -> np.ndarray:
         """The PSF for frames with this many channels."""

@@ -39,3 +39,11 @@ def test_a_hot_photosite_takes_its_own_colour_even_in_a_corner():
     hot[where[:, 0], where[:, 1]] = 1023
     assert np.array_equal(replace_photosites(hot, where), clean)
     assert hot[0, 0] == 1023
+
+
+@pytest.mark.parametrize("binning", [2, 4, 8])
+@pytest.mark.parametrize("top", [1023, 16384, 65535])
+def test_binning_is_the_mean_at_any_bit_depth(binning, top):
+    raw = np.random.default_rng(0).integers(top - 2, top + 1, (16, 24)).astype(np.uint16)
+    red = raw[::2, ::2].reshape(16 // binning, binning // 2, 24 // binning, binning // 2).mean(axis=(1, 3))
+    assert np.allclose(bin_mosaic(raw, "RGGB", binning)[..., 0], red, rtol=1e-7)

@@ -70,3 +70,9 @@ def test_a_red_lasers_psf_serves_every_colour_and_a_faint_colour_keeps_its_own(t
     np.save(tmp_path / "warm.npy", np.dstack([point()[..., :2], np.roll(point(0.2)[..., 2], 5, axis=0)]))
     blue = LooseFiles(tmp_path / "warm.npy", RawFormat()).psf(3)[..., 2]
     assert np.corrcoef(blue.ravel(), np.roll(dotted_psf()[..., 2], 5, axis=0).ravel())[0, 1] > 0.9
+
+
+def test_a_psf_past_the_size_limit_is_refused(tmp_path):
+    np.save(tmp_path / "psf.npy", np.zeros((5000, 5100), np.uint8))
+    with pytest.raises(LenscapError, match=r"25\.5 million pixels, and the limit is 25 million"):
+        LooseFiles(tmp_path / "psf.npy", RawFormat())
