@@ -69,6 +69,10 @@ class Job:
         if card:
             stdout.print(f"Wrote {self.out}.")
 
+    @property
+    def _from_captures(self) -> bool:
+        return all(is_hdf5(Path(name)) for name in self.data)
+
     def _check(self) -> None:
         """Now, and not at the first checkpoint, minutes later."""
         if self.out.suffix.lower() != ".onnx":
@@ -78,6 +82,13 @@ class Job:
         for name, value in {"--minutes": self.minutes, "--learning-rate": self.learning_rate}.items():
             if value is not None and not 0 < value < math.inf:
                 raise LenscapError(f"{name} must be a number above 0, not {value:g}.")
+        options = {"--preset": self.preset, "--psf": self.psf, "--roi": self.roi, "--subset": self.subset}
+        if self._from_captures and (given := [name for name, value in options.items() if value is not None]):
+            raise LenscapError(f"Captures are learnt as they were taken. Leave out {' and '.join(given)}.")
+        if not self._from_captures and len(self.data) > 1:
+            raise LenscapError("Give capture files, or one dataset. To join datasets, put them in one folder.")
+        if self.roi and not self.psf:
+            raise LenscapError("--roi is a part of a PSF's grid. Give --psf too.")
         try:
             self.out.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.out.parent).close()
@@ -92,18 +103,11 @@ class Job:
         from lenscap.inference.loose import LooseFiles
         from lenscap.training.sources import Captures, Simulation
 
-        if all(is_hdf5(Path(name)) for name in self.data):
-            options = {"--preset": self.preset, "--psf": self.psf, "--roi": self.roi, "--subset": self.subset}
-            if given := [name for name, value in options.items() if value is not None]:
-                raise LenscapError(f"Captures are learnt as they were taken. Leave out {' and '.join(given)}.")
+        if self._from_captures:
             captures = [opened.enter_context(open_capture(Path(name))) for name in self.data]
             for capture in captures:
                 warn_of_clipping(capture)
             return Captures(captures)
-        if len(self.data) > 1:
-            raise LenscapError("Give capture files, or one dataset. To join datasets, put them in one folder.")
-        if self.roi and not self.psf:
-            raise LenscapError("--roi is a part of a PSF's grid. Give --psf too.")
         dataset = opened.enter_context(closing(open_dataset(self.data[0], subset=self.subset)))
         if self.preset and self.preset.brightens and dataset.has_targets:
             dataset = opened.enter_context(closing(open_dataset(self.data[0], subset=self.subset, show="low")))

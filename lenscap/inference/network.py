@@ -31,7 +31,8 @@ class Network:
             image = np.maximum(cv2.resize(image, (width, height), interpolation=cv2.INTER_CUBIC), 0)
         else:
             image = self._run(planes, resolution_px)
-        image *= np.float32(white)
+        if self._model.card.target == "shown":  # a brightened picture has white at 1, and no units
+            image *= np.float32(white)
         return image if len(analysis.prior) == 3 else image.mean(axis=2, keepdims=True)
 
     def _run(self, planes: np.ndarray, resolution_px: float) -> np.ndarray:

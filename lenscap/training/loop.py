@@ -155,6 +155,7 @@ class Training:
         learner, source, start = self._learner, self._source, self._run.start
         learner.eval().load_state_dict(self._average.weights)
         spent = {"steps": self.step, "minutes": round(self._spent_s / 60, 1), "scenes": len(source.scenes)}
+        spent |= {"batch": self._run.batch_size or self._recipe.batch_size, "learning_rate": self._rates[0]}
         learnt: dict[str, Any] = {
             "training": self._facts | spent | {"validation": self._report()},
             "scenes": source.scenes | (start.model.card.scenes if start else frozenset()),

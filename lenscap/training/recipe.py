@@ -61,6 +61,9 @@ class Recipe(ABC):
         """The user's choices, other than the card's design, that a resumed run must share."""
         return {}
 
+    def start_afresh(self) -> None:  # noqa: B027
+        """Called when there is no model to start from, and only then, to fetch any pretrained parts."""
+
     def part_for(self, card: ModelCard) -> nn.Module | None:
         """The part of the network that can start from a model with this card."""
         same = (card.architecture, card.design) == (self.card.architecture, self.card.design)

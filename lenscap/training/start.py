@@ -41,4 +41,6 @@ def make_learner(recipe: Recipe, source: Source, start: Start | None) -> Learner
         load_parameters(part, model.path)
         if source.wiener and model.psf and same_psf(model.psf.calibrated, source.wiener.psf):
             strengths, psf = model.card.wiener_strengths, model.psf.learnt
+    else:
+        recipe.start_afresh()
     return Learner(recipe, WienerStage(source.wiener, strengths, psf) if source.wiener and strengths else None)

@@ -114,7 +114,7 @@ class PaperRecipe(DiffusionRecipe):
 class CompactRecipe(DiffusionRecipe):
     network: CompactDiffusion
     weights = Weights(noise=0.02, absolute=0.25, ssim=0.02, lpips=0.1, rms=0.7)
-    batch_size = 4
+    batch_size, crop_px = 4, 128
     learning_rate, fine_tuning_rate = 1e-3, 8e-4
     _PERCEIVED, _PERCEIVED_PX = 3, 80  # LPIPS costs ten times what the network does, pixel for pixel
 

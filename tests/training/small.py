@@ -1,0 +1,66 @@
+"""Recipes that are small enough to train in a test, and cameras to go with them."""
+
+from dataclasses import replace
+
+import torch
+
+from lenscap.capture.datasets import open_dataset
+from lenscap.imaging.view import Crop
+from lenscap.training.cameras import CameraMix
+from lenscap.training.choices import Size
+from lenscap.training.diffusion.recipe import diffusion_recipe
+from lenscap.training.sources import Simulation
+from lenscap.training.unet import UNet, UNetRecipe
+from tests.optics import ROI, dotted_psf
+
+VIEW = Crop(*map(int, ROI.split(",")))
+CAMERAS = CameraMix(side_px=64, mask_px=(40, 60), framed_px=48, framed_mask_px=(40, 60))
+
+
+def shrunk(recipe, crop_px=32, batch_size=4):
+    recipe.cameras, recipe.crop_px, recipe.batch_size, recipe.fresh_per_step = CAMERAS, crop_px, batch_size, 0.5
+    return recipe
+
+
+def small_unet():
+    torch.manual_seed(0)
+    recipe = shrunk(UNetRecipe())
+    recipe.network = UNet((16, 8, 8, 8))
+    return recipe
+
+
+def small_diffusion(size=Size.COMPACT, lpips=False):
+    torch.manual_seed(0)
+    return shrunk(diffusion_recipe(size, lpips), batch_size=4 if size is Size.COMPACT else 1)
+
+
+def stirred(network):
+    """Some parameters start at zero, which would hide whole branches."""
+    for parameter in network.parameters():
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    return network.eval()
+
+
+def random_cameras(preset=None):
+    return Simulation(open_dataset("samples"), preset)
+
+
+def one_camera(preset=None, dataset="samples"):
+    return Simulation(open_dataset(str(dataset)), preset, dotted_psf(), VIEW)
+
+
+def dim_cameras(recipe):
+    recipe.cameras = replace(CAMERAS, white_e=(200, 300, 400))
+    return recipe
+
+
+class Stop(Exception):
+    pass
+
+
+def stop_at(step):
+    def on_step(training):
+        if training.step == step:
+            raise Stop
+
+    return on_step
