@@ -86,8 +86,8 @@ def run_on_images(
 def _run(
     inputs: list[_Input], infer: Callable[[Measurement], Outcome], method: Method, job: Job, track: Track
 ) -> list[Done]:
-    done, sources = [], {one.stem: one.source for one in inputs}
-    origin = {"model": job.model} | ({"steps": job.options.steps} if job.options.steps else {})
+    done, sources = list[Done](), {one.stem: one.source for one in inputs}
+    origin: dict[str, Any] = {"model": job.model} | ({"steps": job.options.steps} if job.options.steps else {})
 
     def write(one: _Input, outcome: Outcome) -> None:
         # Only a picture needs it, and it takes a percentile.

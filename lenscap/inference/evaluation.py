@@ -147,7 +147,7 @@ def _sensor_tile(measurement: Measurement, exposure_s: float, electrons: float |
 def _tiles(model: str, outcome: Outcome, figures: Figures) -> list[Tile]:
     picture = to_picture(outcome.image)
     if outcome.mask is None:
-        return [(picture, "{psnr:.1f} dB, SSIM {ssim:.2f}: ".format(**figures) + model)]
-    caption = "S {s_measure:.2f}, weighted F {weighted_f:.2f}: ".format(**figures) + model
+        return [(picture, f"{figures['psnr']:.1f} dB, SSIM {figures['ssim']:.2f}: {model}")]
+    caption = f"S {figures['s_measure']:.2f}, weighted F {figures['weighted_f']:.2f}: {model}"
     overlay = Findings.of(outcome.mask).overlay(picture)
     return [(overlay, f"over wiener: {model}"), (np.dstack([mask_picture(outcome.mask)] * 3), caption)]

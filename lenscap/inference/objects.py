@@ -46,7 +46,7 @@ class Findings:
             FoundObject(Box(top, left, height, width), area, round(total / area, 3))
             for (left, top, width, height, area), total in zip(stats[kept].tolist(), sums[kept].tolist(), strict=True)
         ]
-        return cls(mask, sorted(objects, key=lambda found: -found.area_px), kept[labels])
+        return cls(mask, sorted(objects, key=lambda found: -found.area_px), kept[np.asarray(labels, np.int32)])
 
     def describe(self) -> dict[str, Any]:
         height, width = self.mask.shape
