@@ -16,6 +16,9 @@ _STEPS = (16, 12, 8, 6, 4, 3, 2, 1.5)  # the measurement's pixels to one of the 
 _KEPT = 0.98  # of the independent values in the Wiener result
 _LEAST_PX = 96
 _BLUR_PX = 0.7
+_MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
+_MOST_EXCESS = 4
+_EXCESS_POWER = 1.5  # between total variation's, which follows the noise, and smoothing's, which follows its square
 _MOST_PIXELS = 4_000_000  # `admm` takes about 300 bytes for each
 
 
@@ -45,6 +48,7 @@ class Problem:
     strength: np.ndarray  # λ, per channel, which in these units is the noise's variance
     unit: np.ndarray  # C × 1 × 1
     resolution_px: float
+    blurred: bool  # whether it is of the scene less its finest detail
 
 
 class ReducedGrid:
@@ -60,6 +64,7 @@ class ReducedGrid:
             slice(math.ceil(part.start * scale), math.floor((part.stop - 1) * scale) + 1)
             for part, scale in zip(wiener.operator.window[1:], self._scales, strict=True)
         )
+        self._kept = np.s_[np.r_[: (self.shape[0] + 1) // 2, -(self.shape[0] // 2) : 0], : self.shape[1] // 2 + 1]
         self._half_transfer = self._low(wiener.operator.transfer)
         self._transfer = whole_spectrum(self._half_transfer, self.shape)
         self.gradient_power = gradient_power(*map(fft.fftfreq, self.shape))
@@ -80,7 +85,24 @@ class ReducedGrid:
         spectra = self._low(self._wiener.spectra(analysis)) * scale
         start, its_light = fft.irfft2(spectra, self.shape), fft.irfft2(spectra * self._half_transfer, self.shape)
         resolution_px = self._wiener.resolution_px(analysis) * self._share**0.5
-        return Problem(light, start, its_light, analysis.strength * np.float32(self._share), unit, resolution_px)
+        strength = analysis.strength * np.float32(self._share)
+        strength *= self._excess(start, strength) ** _EXCESS_POWER
+        return Problem(light, start, its_light, strength, unit, resolution_px, blurred)
+
+    def _excess(self, start: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """How many times noisier the Wiener result is than it should be, judged by its negative values.
+
+        Errors in the PSF, and noise that is not white, do not show in a measurement's variance.
+        """
+        excess = np.ones_like(strength)
+        for channel, plane in enumerate(start):
+            power = np.abs(self._half_transfer[channel % len(self._half_transfer)]) ** 2
+            total = power + strength[channel] * self.gradient_power[:, : power.shape[1]]
+            expected = _MEDIAN_SIZE * np.sqrt(strength[channel] * np.mean(power / total / total))
+            seen = plane[self.window]
+            if (negative := seen[seen < 0]).size:
+                excess[channel] = np.clip(-np.median(negative) / expected, 1, _MOST_EXCESS)
+        return excess
 
     def enlarge(self, problem: Problem, scene: np.ndarray) -> np.ndarray:
         """Planes on this grid as an image on the measurement's."""
@@ -93,7 +115,12 @@ class ReducedGrid:
             planes = np.stack([cv2.warpAffine(p, places, size, flags=flags, borderMode=cv2.BORDER_WRAP) for p in scene])
         return to_image(planes * problem.unit)
 
+    def light(self, problem: Problem, scene: np.ndarray) -> np.ndarray:
+        """What a scene on this grid sends to the sensor and around it, as planes on the operator's whole grid."""
+        operator = self._wiener.operator
+        spectra = np.zeros((len(scene), *operator.transfer.shape[1:]), np.complex64)
+        spectra[:, *self._kept] = fft.rfft2(scene) * self._half_transfer * (problem.unit / np.float32(self._share))
+        return fft.irfft2(spectra, operator.shape)
+
     def _low(self, spectra: Iterable[np.ndarray]) -> np.ndarray:
-        height, width = self.shape
-        rows = np.r_[: (height + 1) // 2, -(height // 2) : 0]
-        return np.stack([spectrum[rows, : width // 2 + 1] for spectrum in spectra])
+        return np.stack([spectrum[self._kept] for spectrum in spectra])

@@ -65,7 +65,8 @@ class ScreenView:
         return _blur_px(self.scale)
 
     def extract(self, solved: np.ndarray) -> np.ndarray:
-        upright = cv2.remap(_smooth(solved, self.blur_px), self.grid, None, cv2.INTER_CUBIC)
+        across, down = cv2.split(self.grid)
+        upright = cv2.remap(_smooth(solved, self.blur_px), across, down, cv2.INTER_CUBIC)
         return cv2.transform(upright, np.linalg.inv(self.colour)) / self._shading_per_channel
 
     @cached_property

@@ -52,24 +52,25 @@ class IterativeSolver:
 
     def __call__(self, analysis: Analysis) -> np.ndarray:
         """The non-negative scene on the measurement's grid, H × W × C."""
+        grid, problem, scene = self.on_grid(analysis)
+        if problem.blurred:  # the detail that the grid has no room for stays as the Wiener filter gave it
+            image = grid.enlarge(problem, scene - problem.start) + self._wiener.crop(self._wiener.invert(analysis))
+        else:
+            image = grid.enlarge(problem, scene)
+        return np.maximum(image, 0, out=image)
+
+    def on_grid(self, analysis: Analysis) -> tuple[ReducedGrid, Problem, np.ndarray]:
+        """The scene as planes on the grid that it was solved on, in the problem's units."""
         sufficient = sufficient_step(self._wiener, analysis)
         step = max(sufficient, affordable_step(self._wiener))
         grid = self._grids[step] = self._grids.get(step) or ReducedGrid(self._wiener, step)
         problem = grid.pose(analysis, blurred=step > sufficient)
-        scene = self._solve(grid, problem)
-        if step == sufficient:
-            image = grid.enlarge(problem, scene)
-        else:  # the detail that the grid has no room for stays as the Wiener filter gave it
-            image = grid.enlarge(problem, scene - problem.start) + self._wiener.crop(self._wiener.invert(analysis))
-        return np.maximum(image, 0, out=image)
-
-    def _solve(self, grid: ReducedGrid, problem: Problem) -> np.ndarray:
         work = self.iteration(grid, problem)
         if self._warm:
             self._resume(work, grid, problem)
         else:
             self._run(work, grid)
-        return work.scene
+        return grid, problem, work.scene
 
     def _resume(self, work: Iteration, grid: ReducedGrid, problem: Problem) -> None:
         start, last, cold = problem.start * problem.unit, self._last, [part.copy() for part in work.state]

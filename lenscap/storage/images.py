@@ -30,14 +30,14 @@ def append_image(stack: h5py.Dataset, image: np.ndarray) -> None:
 
 
 def read_mosaic(stack: h5py.Dataset, row: int) -> np.ndarray:
-    """One image of a stack of 16-bit mosaics. libdeflate is about three times faster than HDF5's zlib."""
+    """One image of a stack of 16-bit mosaics. libdeflate is faster than HDF5's zlib."""
     shape, filters = stack.shape[1:], stack.id.get_create_plist().get_nfilters()
     if (stack.chunks, stack.dtype, stack.shuffle, stack.compression, filters) != ((1, *shape), "<u2", True, "gzip", 2):
         return stack[row]  # another program has repacked it
     skipped_filters, chunk = stack.id.read_direct_chunk((range(len(stack))[row], 0, 0))
     if skipped_filters:
         return stack[row]
-    octets = imagecodecs.deflate_decode(chunk, out=np.empty(2 * shape[0] * shape[1], np.uint8))
+    octets = imagecodecs.deflate_decode(chunk, out=np.empty(2 * shape[0] * shape[1], np.uint8).data)
     return cv2.merge(list(np.frombuffer(octets, np.uint8).reshape(2, *shape))).view("<u2")[..., 0]
 
 

@@ -40,6 +40,13 @@ def test_total_variation_keeps_a_flat_patch_flat():
     assert admm.std() < fista.std() / 2
 
 
+def test_noise_that_the_variance_leaves_out_strengthens_the_prior():
+    image, grid = measured(scene(), WIENER.psf, 0.005), reduced.ReducedGrid(WIENER, 1)
+    known, hidden = (WIENER.analyse(Measurement(image, np.full(3, told**2, np.float32))) for told in (0.005, 0.002))
+    assert (grid.pose(known).strength < 1.2 * known.strength).all()
+    assert (grid.pose(hidden).strength > 2 * hidden.strength).all()
+
+
 @both
 def test_a_warm_start_reaches_as_good_a_picture_sooner(solver):
     warm, cold = solver(WIENER, warm=True), solver(WIENER)
@@ -69,6 +76,13 @@ def test_a_blurred_frame_is_solved_on_a_coarse_grid_and_stays_in_place(solver, s
     patch = solver(wiener)(analysis)[40:81, 150:191, 1]
     assert ndimage.center_of_mass(patch) == pytest.approx((20, 20), abs=0.15)
     assert patch.sum() == pytest.approx(21**2, rel=0.05)
+
+
+def test_the_solved_scene_gives_back_the_measured_light():
+    wiener = Wiener(ndimage.gaussian_filter(dotted_psf(), (2, 2, 0)))
+    grid, problem, solved = Admm(wiener).on_grid(analysed(scene(), wiener=wiener))
+    assert grid.shape != wiener.operator.shape
+    assert np.abs(wiener.crop(grid.light(problem, solved)) - measured(scene(), wiener.psf, 0)).mean() < 0.002
 
 
 def test_a_frame_too_large_for_the_grid_keeps_its_finest_detail(monkeypatch):
