@@ -17,7 +17,7 @@ def conceal(picture: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> 
     if not inside.any() or np.mean(~inside) < _LEAST_BACKGROUND:
         return picture
     image, sigma = picture.astype(np.float32), _TEXTURE_SIGMA * len(mask)
-    outside = cv2.erode(np.uint8(~inside), np.ones((3, 3))) > 0  # the outline's pixels hold some of the object
+    outside = cv2.erode((~inside).astype(np.uint8), np.ones((3, 3))) > 0  # the outline's pixels hold some of the object
     if not outside.any():
         return picture
     surroundings = _spread(image, outside, sigma)
@@ -44,7 +44,7 @@ def _spread(image: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
     step = max(sigma / 2, 1)
     weighted = np.dstack([image, np.ones(known.shape, np.float32)]) * known[..., None]
     small = cv2.resize(weighted, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    total = sum(0.05**octave * cv2.GaussianBlur(small, (0, 0), sigma / step * 2.5**octave) for octave in range(4))
+    total = np.sum([0.05**wider * cv2.GaussianBlur(small, (0, 0), sigma / step * 2.5**wider) for wider in range(4)], 0)
     return cv2.resize(total[..., :3] / total[..., 3:], known.shape[::-1])
 
 

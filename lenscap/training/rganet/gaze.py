@@ -18,19 +18,22 @@ STRIDES = (4, 8, 16, 32)
 class SIE(nn.Module):
     """Spatial information encoding: a pyramid backbone's four stages, each brought to the same width."""
 
-    def __init__(self, design: Design, pretrained: bool) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        try:
-            self.backbone = timm.create_model(
-                design.backbone, pretrained=pretrained, features_only=True, drop_path_rate=0.1
-            )
-        except OSError as error:
-            raise LenscapError(
-                f"The weights of timm/{design.backbone} did not come from Hugging Face ({type(error).__name__}). "
-                "Check the connection, or start from random weights with --no-pretrained."
-            ) from error
+        self._name = design.backbone
+        self.backbone = timm.create_model(self._name, features_only=True, drop_path_rate=0.1)
         channels = self.backbone.feature_info.channels()  # type: ignore[operator,union-attr]
         self.heads = nn.ModuleList(conv(each, design.width, 1) for each in channels)
+
+    def load_pretrained(self) -> None:
+        try:
+            pretrained = timm.create_model(self._name, pretrained=True, features_only=True)
+        except OSError as error:
+            raise LenscapError(
+                f"The weights of timm/{self._name} could not be fetched from Hugging Face ({type(error).__name__}). "
+                "Check the connection, or start from random weights with --no-pretrained."
+            ) from error
+        self.backbone.load_state_dict(pretrained.state_dict())
 
     def forward(self, image: Tensor) -> list[Tensor]:
         return [head(stage) for head, stage in zip(self.heads, self.backbone(image), strict=True)]
@@ -39,9 +42,9 @@ class SIE(nn.Module):
 class RGM(nn.Module):
     """An image into features and the object's logits, both at a quarter of its side."""
 
-    def __init__(self, design: Design, without: Set[Part], pretrained: bool) -> None:
+    def __init__(self, design: Design, without: Set[Part]) -> None:
         super().__init__()
-        self.sie = None if Part.SIE in without else SIE(design, pretrained)
+        self.sie = None if Part.SIE in without else SIE(design)
         self.fce = None if Part.FCE in without else FCE(design.width)
         both = self.sie is not None and self.fce is not None
         self.sfff = None if Part.SFFF in without else nn.ModuleList(SFFF(design, both) for _ in STRIDES)

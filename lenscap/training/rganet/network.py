@@ -17,13 +17,13 @@ from lenscap.training.srgb import squeeze
 class RGANet(nn.Module):
     """N × 3 × S × S linear Wiener results with white at 1, into N × 1 × S × S probabilities of the object."""
 
-    def __init__(self, design: Design, without: Set[Part] = frozenset(), pretrained: bool = True) -> None:
+    def __init__(self, design: Design, without: Set[Part] = frozenset()) -> None:
         super().__init__()
         if {Part.SIE, Part.FCE} <= without:
             raise LenscapError("Without both sie and fce the network sees nothing. Keep one of them.")
         self._twice = Part.SECOND_GAZE not in without
         count = 2 if self._twice and not design.shared_gaze else 1
-        self.gazes = nn.ModuleList(RGM(design, without, pretrained) for _ in range(count))
+        self.gazes = nn.ModuleList(RGM(design, without) for _ in range(count))
         self.ra = RA() if self._twice and Part.RA not in without else None
         self.hfd = HFD(design.width) if self._twice and Part.HFD not in without else None
 

@@ -19,6 +19,7 @@ from lenscap.training.example import Batch
 from lenscap.training.export import trace
 from lenscap.training.recipe import Recipe
 from lenscap.training.rganet.concealment import blank, conceal
+from lenscap.training.rganet.gaze import SIE
 from lenscap.training.rganet.halving import halve_initialisers, round_to_half
 from lenscap.training.rganet.jitter import jitter
 from lenscap.training.rganet.layers import resize
@@ -44,7 +45,7 @@ class RganetRecipe(Recipe):
         design, left_out = DESIGNS[size], frozenset(without)
         self._paper, self._concealed, self._pretrained = size is Size.PAPER, concealed, pretrained
         self._side = design.input_px
-        self.network = RGANet(design, left_out, pretrained)
+        self.network = RGANet(design, left_out)
         self.card = ModelCard(
             task="segment",
             architecture="rganet",
@@ -71,6 +72,11 @@ class RganetRecipe(Recipe):
                 scenes_per_camera=8,
             )
 
+    def start_afresh(self) -> None:
+        for module in self.network.modules():
+            if self._pretrained and isinstance(module, SIE):
+                module.load_pretrained()
+
     def default_steps(self, examples: int) -> int:
         return math.ceil((_PAPER_EPOCHS if self._paper else _COMPACT_EPOCHS) * examples / self.batch_size)
 
@@ -78,7 +84,7 @@ class RganetRecipe(Recipe):
         if self._paper:
             return torch.optim.Adam(self.network.parameters(), rate, fused=True)
         named = list(self.network.named_parameters())
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [each for name, each in named if ".backbone." in name]},
             {"params": [each for name, each in named if ".backbone." not in name], "lr": _NEW_LAYERS_RATE * rate},
         ]
