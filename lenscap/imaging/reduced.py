@@ -19,7 +19,7 @@ _BLUR_PX = 0.7
 _MEDIAN_SIZE = 0.6745  # of Gaussian noise, in standard deviations
 _MOST_EXCESS = 4
 _EXCESS_POWER = 1.5  # between total variation's, which follows the noise, and smoothing's, which follows its square
-_MOST_PIXELS = 4_000_000  # `admm` takes about 300 bytes for each
+_MOST_PIXELS = 2_000_000  # `admm` takes about 300 bytes for each
 
 
 def affordable_step(wiener: Wiener) -> float:
