@@ -18,6 +18,7 @@ from lenscap.training.choices import Size
 from lenscap.training.example import Batch
 from lenscap.training.export import trace
 from lenscap.training.recipe import Recipe
+from lenscap.training.rganet.clutter import set_in_clutter
 from lenscap.training.rganet.concealment import blank, conceal
 from lenscap.training.rganet.gaze import SIE
 from lenscap.training.rganet.halving import halve_initialisers, round_to_half
@@ -28,7 +29,9 @@ from lenscap.training.rganet.network import RGANet
 from lenscap.training.rganet.parts import DESIGNS, Part
 from lenscap.training.srgb import encode
 
-_BLANK, _DIMMED = 0.03, 0.04  # shares of the simulated scenes
+_WIENER_STRENGTH = 0.5  # the usual filter smooths for the eye, and a network makes more of the detail with its noise
+_BLANK, _DIMMED = 0.04, 0.04  # shares of the simulated scenes
+_CLUTTERED = 0.75  # of the concealed ones
 _PAPER_EPOCHS = 100
 _COMPACT_EPOCHS = 12
 _NEW_LAYERS_RATE = 15  # times the pretrained backbone's, in `compact`
@@ -49,7 +52,7 @@ class RganetRecipe(Recipe):
         self.card = ModelCard(
             task="segment",
             architecture="rganet",
-            wiener_strengths=() if Part.OFE in left_out else (1.0,),
+            wiener_strengths=() if Part.OFE in left_out else (_WIENER_STRENGTH,),
             size_multiple=32,
             input_px=self._side,
             design={"size": size.value, "backbone": design.backbone, "without": sorted(map(str, left_out))},
@@ -58,7 +61,7 @@ class RganetRecipe(Recipe):
             self.batch_size, self.learning_rate, self.fresh_per_step = 8, 5e-4, 8
             self.cameras = CameraMix(side_px=self._side, framed_px=self._side, zoom=(0.85, 1.0), dimmed=0)
         else:
-            self.batch_size, self.learning_rate, self.fresh_per_step = 16, 2e-4, 3
+            self.batch_size, self.learning_rate, self.fresh_per_step = 16, 2e-4, 4
             self.fine_tuning_rate, self.max_gradient = 1e-4, 1.0
             self.cameras = CameraMix(
                 side_px=160,
@@ -98,10 +101,14 @@ class RganetRecipe(Recipe):
         assert scene.mask is not None
         if rng.random() < _BLANK:
             return replace(scene, image=blank(scene.image.shape, rng), mask=np.zeros_like(scene.mask))
-        picture = conceal(scene.image, scene.mask, rng) if rng.random() < self._concealed else scene.image
+        picture, mask = scene.image, scene.mask
+        if rng.random() < self._concealed:
+            if rng.random() < _CLUTTERED:
+                picture, mask = set_in_clutter(picture, mask, rng)
+            picture = conceal(picture, mask, rng)
         if rng.random() < _DIMMED:  # the cameras' own dimming goes down to black, where the mask would be a lie
             picture = (picture * rng.uniform(0.3, 0.8)).astype(np.uint8)
-        return replace(scene, image=picture)
+        return replace(scene, image=picture, mask=mask)
 
     def settings(self) -> dict[str, Any]:
         return {"concealed": self._concealed, "pretrained": self._pretrained}
