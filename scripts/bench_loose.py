@@ -24,8 +24,8 @@ from lenscap.imaging.sheet import contact_sheet, encode_png, mark_simulated
 from lenscap.imaging.view import Crop
 from lenscap.imaging.wiener import Wiener
 from lenscap.inference.catalogue import COMPARED_METHODS
-from lenscap.inference.scores import compare
 from lenscap.inference.loose import LooseFiles, RawFormat
+from lenscap.inference.scores import compare
 from lenscap.training.choices import Preset
 from lenscap.training.presets import read_out
 

@@ -44,12 +44,10 @@ class Job:
         stderr.quiet = os.environ.get("RANK", "0") != "0"  # of several processes, the first speaks for all
         with ExitStack() as opened:
             try:
-                import torch
-
-                from lenscap.training.loop import Run, Training
+                from lenscap.training.loop import Run, Training, seed_weights
 
                 source = self._open_source(opened)
-                torch.manual_seed(self.seed)
+                seed_weights(self.seed)
                 recipe = make_recipe()
             except ModuleNotFoundError as error:
                 raise LenscapError(
@@ -64,7 +62,7 @@ class Job:
             )
             columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
             with Progress(*columns, console=stderr, speed_estimate_period=300) as progress:
-                task = progress.add_task("Making examples", total=1, completed=training.progress)
+                task = progress.add_task("Making examples", total=1)
                 card = training.run(lambda t: progress.update(task, completed=t.progress, description=f"Step {t.step}"))
         if card:
             stdout.print(f"Wrote {self.out}.")

@@ -6,6 +6,7 @@ import numpy as np
 from lenscap.imaging.convolution import to_image
 from lenscap.imaging.view import View
 from lenscap.imaging.wiener import Analysis, Wiener
+from lenscap.inference.completion import Completion
 from lenscap.inference.diffusion import Sampler
 from lenscap.inference.front import Front, noise_level
 from lenscap.inference.model_file import Model, ModelOptions
@@ -19,9 +20,10 @@ class Network:
         model.require("reconstruct")
         self._model, self._front = model, Front(model, wiener, view, options)
         self._sampler = Sampler(model, options.steps) if model.card.schedule else None
+        self._complete, self._view = Completion(wiener), view
 
     def __call__(self, analysis: Analysis) -> np.ndarray:
-        planes, white, resolution_px = self._front(analysis)
+        planes, white, resolution_px = self._front(self._complete(analysis, self._view))
         height, width = planes.shape[1:]
         shrink = min(int(resolution_px / _TRAINED_RESOLUTION_PX), min(height, width) // 128)
         if shrink > 1:

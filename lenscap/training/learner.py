@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, cycle, islice
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from lenscap.imaging.convolution import to_image
 from lenscap.imaging.sheet import contact_sheet
+from lenscap.inference.completion import Completion
 from lenscap.training.example import Batch, Example, Sighting
 from lenscap.training.recipe import Recipe
 from lenscap.training.sources import Source
@@ -25,12 +27,16 @@ class Learner(nn.Module):
     def __init__(self, recipe: Recipe, stage: WienerStage | None) -> None:
         super().__init__()
         self.recipe, self.network, self.stage = recipe, recipe.network, stage
+        # As in inference. Random cameras go without, since it would be most of an example's cost.
+        self._complete = Completion(stage.wiener) if stage and recipe.card.task == "reconstruct" else None
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
     def examples(self, sightings: Sequence[Sighting]) -> list[Example]:
+        if self._complete:
+            sightings = [replace(each, analysis=self._complete(each.analysis, each.view)) for each in sightings]
         if self.stage and sightings:
             return self.stage(sightings)
         return [sighting.example(self.recipe.card.wiener_strengths) for sighting in sightings]

@@ -44,6 +44,11 @@ class Run:
         return self.out.with_name(f"{self.out.name}.{suffix}")
 
 
+def seed_weights(seed: int) -> None:
+    """Before a recipe is made."""
+    torch.manual_seed(seed)
+
+
 class Training:
     """Resumes from a checkpoint beside the run's output, if there is one."""
 
@@ -61,7 +66,7 @@ class Training:
         unused = DistributedDataParallelKwargs(find_unused_parameters=True)  # the PSF rests in steps with nothing fresh
         self._accelerator = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[unused])
         self._learner = make_learner(recipe, source, run.start).to(self._accelerator.device)
-        self._learner.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._learner.network.to(memory_format=torch.channels_last)
         self._optimiser = recipe.optimiser(
             run.learning_rate or (recipe.fine_tuning_rate if run.start else recipe.learning_rate)
         )
@@ -144,7 +149,7 @@ class Training:
         scores, sheet = self._validate()
         if not all(map(math.isfinite, scores.values())):
             raise self._diverged()
-        simulated = self._facts["simulated"]
+        simulated = bool(self._facts["simulated"])
         write_bytes(
             self._run.beside("samples.png"), encode_png(mark_simulated(sheet) if simulated else sheet, simulated)
         )

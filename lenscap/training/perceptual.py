@@ -36,7 +36,7 @@ class Lpips(nn.Module):
         self.weights = nn.ParameterList(fitted[f"lin{stage}.model.1.weight"] for stage in range(len(_STAGE_ENDS)))
         self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406])[:, None, None])
         self.spread = nn.Buffer(torch.tensor([0.229, 0.224, 0.225])[:, None, None])
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         found, planes = [], ((pictures - self.mean) / self.spread).contiguous(memory_format=torch.channels_last)

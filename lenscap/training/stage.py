@@ -25,7 +25,7 @@ class WienerStage(nn.Module):
     def __init__(self, wiener: Wiener, strengths: Sequence[float], psf: np.ndarray | None = None) -> None:
         """`psf` is one that was learnt before, to go on from."""
         super().__init__()
-        self._wiener = wiener
+        self.wiener = wiener
         self.start = nn.Buffer(torch.from_numpy(to_planes(wiener.psf if psf is None else psf)), persistent=False)
         self.log_psf_gain = nn.Parameter(torch.zeros_like(self.start))
         self.log_strengths = nn.Parameter(torch.tensor(strengths).log())
@@ -43,7 +43,7 @@ class WienerStage(nn.Module):
 
     def learnt(self) -> tuple[LearntPsf, tuple[float, ...]]:
         psf = normalise_psf(to_image(self.psf().detach().cpu().numpy()))
-        return LearntPsf(psf, self._wiener.psf), tuple(self.log_strengths.exp().tolist())
+        return LearntPsf(psf, self.wiener.psf), tuple(self.log_strengths.exp().tolist())
 
     def forward(self, sightings: Sequence[Sighting]) -> list[Example]:
         transfer = self._transfer()
@@ -51,12 +51,12 @@ class WienerStage(nn.Module):
         return [self._example(sighting, transfer, power) for sighting in sightings]
 
     def _transfer(self) -> Tensor:
-        operator, (height, width) = self._wiener.operator, self.start.shape[1:]
+        operator, (height, width) = self.wiener.operator, self.start.shape[1:]
         padded = functional.pad(self.psf(), (0, operator.shape[1] - width, 0, operator.shape[0] - height))
         return torch.fft.rfft2(padded.roll((-(height // 2), -(width // 2)), (1, 2)))
 
     def _example(self, sighting: Sighting, transfer: Tensor, power: Tensor) -> Example:
-        wiener, analysis = self._wiener, sighting.analysis
+        wiener, analysis = self.wiener, sighting.analysis
         fallback, floor = np.zeros_like(analysis.filled.spectrum), np.zeros_like(analysis.prior)
         fallback[wiener.low], floor[wiener.low] = analysis.filled.fallback, wiener.weak_transfer
         numerator = self._tensor(analysis.filled.spectrum) * transfer.conj() + self._tensor(fallback)
@@ -73,7 +73,7 @@ class WienerStage(nn.Module):
             return view.extract(solved.permute(1, 2, 0)).permute(2, 0, 1)  # type: ignore[arg-type, attr-defined]
         if view.blur_px:
             solved = gaussian_blur(solved, round(8 * view.blur_px + 1) | 1, view.blur_px)  # OpenCV's kernel size
-        grid = self._tensor(view.grid / np.float32([solved.shape[2] - 1, solved.shape[1] - 1]) * 2 - 1)
+        grid = self._tensor(view.grid / (np.array(solved.shape[:0:-1], np.float32) - 1) * 2 - 1)
         upright = functional.grid_sample(solved[None], grid[None], "bicubic", align_corners=True)[0]
         unmix = self._tensor(np.linalg.inv(view.colour).astype(np.float32))
         return torch.einsum("ij,jyx->iyx", unmix, upright) / self._tensor(view.shading)

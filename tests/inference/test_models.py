@@ -8,11 +8,12 @@ from lenscap.imaging.colour import to_picture
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.view import Crop
 from lenscap.imaging.wiener import Wiener
+from lenscap.inference.completion import Completion
 from lenscap.inference.diffusion import ddim_steps, signal_shares
 from lenscap.inference.methods import load_method
 from lenscap.inference.model_file import SHIPPED, ModelOptions, open_model
 from lenscap.rig.frame import Shot
-from tests.optics import dotted_psf, measured, scene
+from tests.optics import dotted_psf, measured, psnr_db, scene
 from tests.support import small_simulator
 
 SCHEDULE = open_model(SHIPPED / "diffusion.onnx").card.schedule
@@ -59,3 +60,12 @@ def test_a_dark_frame_gives_a_dark_picture(calibration, name, exposure_s):
     (frame,) = small_simulator().rig().acquire([Shot(exposure_s, picture=np.zeros((384, 384, 3), np.uint8))])
     picture = to_picture(load_method(name, calibration.wiener, calibration.view)(calibration.measure(frame)))
     assert picture.mean() < 10 and picture.max() < 40  # which are 0.3 % and 2 % of white
+
+
+def test_completing_a_cropped_measurement_takes_streaks_out_of_the_wiener_result():
+    psf, truth = dotted_psf(side=110), scene()
+    wiener = Wiener(psf)
+    analysis = wiener.analyse(Measurement.uncalibrated(measured(truth, psf, noise=1e-4)))
+    completed = Completion(wiener)(analysis, Crop(0, 0, 121, 150))
+    before, after = (psnr_db(wiener.crop(wiener.invert(each)), truth) for each in (analysis, completed))
+    assert after > before + 0.3

@@ -1,13 +1,14 @@
 """Recipes that are small enough to train in a test, and cameras to go with them."""
 
-from dataclasses import replace
-
+import numpy as np
 import torch
+from PIL import Image
 
 from lenscap.capture.datasets import open_dataset
+from lenscap.capture.samples import SAMPLE_NAMES, load_sample
 from lenscap.imaging.view import Crop
 from lenscap.training.cameras import CameraMix
-from lenscap.training.choices import Size
+from lenscap.training.choices import Preset, Size
 from lenscap.training.diffusion.recipe import diffusion_recipe
 from lenscap.training.sources import Simulation
 from lenscap.training.unet import UNet, UNetRecipe
@@ -41,17 +42,21 @@ def stirred(network):
     return network.eval()
 
 
-def random_cameras(preset=None):
-    return Simulation(open_dataset("samples"), preset)
+def random_cameras():
+    return Simulation(open_dataset("samples"))
 
 
-def one_camera(preset=None, dataset="samples"):
-    return Simulation(open_dataset(str(dataset)), preset, dotted_psf(), VIEW)
+def one_camera(preset=None):
+    return Simulation(open_dataset("samples"), preset, dotted_psf(), VIEW)
 
 
-def dim_cameras(recipe):
-    recipe.cameras = replace(CAMERAS, white_e=(200, 300, 400))
-    return recipe
+def blue_nights(folder):
+    """Pairs whose dim pictures have a blue cast, which a network can learn to undo in a few dozen steps."""
+    for kind, light in (("low", (0.2, 0.3, 0.5)), ("high", 1)):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
+        for name in SAMPLE_NAMES[:4]:
+            Image.fromarray((load_sample(name)[::4, ::4] * light).astype(np.uint8)).save(folder / kind / f"{name}.png")
+    return Simulation(open_dataset(str(folder), show="low"), Preset.LOW_LIGHT_NOISY)
 
 
 class Stop(Exception):

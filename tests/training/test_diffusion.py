@@ -8,8 +8,9 @@ from lenscap.errors import LenscapError
 from lenscap.imaging.convolution import to_image
 from lenscap.imaging.measurement import Measurement
 from lenscap.imaging.wiener import Wiener
+from lenscap.inference.diffusion import Sampler
 from lenscap.inference.methods import load_method
-from lenscap.inference.model_file import SHIPPED, ModelOptions, open_model
+from lenscap.inference.model_file import SHIPPED, ModelOptions
 from lenscap.training import loop
 from lenscap.training.choices import Preset, Size
 from lenscap.training.diffusion.high_bands import CrossAttention
@@ -19,7 +20,7 @@ from lenscap.training.example import Batch, Sighting
 from lenscap.training.loop import Run, Training
 from lenscap.training.start import Start, make_learner
 from tests.optics import dotted_psf, measured, scene
-from tests.training.small import VIEW, Stop, one_camera, random_cameras, small_diffusion, stirred, stop_at
+from tests.training.small import VIEW, Stop, blue_nights, one_camera, small_diffusion, stirred, stop_at
 
 
 def test_the_haar_transform_is_exact_and_sorts_detail_by_direction():
@@ -92,11 +93,11 @@ def test_each_size_resumes_exports_and_agrees_with_torch_from_measurement_to_pic
 
 def test_a_small_run_from_nothing_learns(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_FIRST_EXAMPLES", 16)
-    training = Training(small_diffusion(), random_cameras(), Run(tmp_path / "model.onnx", 41, learning_rate=2e-3))
+    training = Training(small_diffusion(), blue_nights(tmp_path / "pairs"), Run(tmp_path / "model.onnx", 41))
     before = training._validate()[0]["diffusion_db"]
     with pytest.raises(Stop):
         training.run(stop_at(40))
-    assert training._validate()[0]["diffusion_db"] > before + 0.3
+    assert training._validate()[0]["diffusion_db"] > before + 1
 
 
 def test_every_parameter_of_the_compact_size_gets_a_gradient():
@@ -106,15 +107,17 @@ def test_every_parameter_of_the_compact_size_gets_a_gradient():
     assert [name for name, each in recipe.network.named_parameters() if not each.grad.any()] == []
 
 
-@pytest.mark.parametrize("name", ["diffusion", "unet"])
-def test_the_shipped_weights_reload_for_fine_tuning(name):
-    recipe, start = small_diffusion(), Start.open(SHIPPED / f"{name}.onnx")
-    learner = make_learner(recipe, one_camera(), start)
-    wiener = torch.rand(1, 6, 32, 32)
-    with torch.no_grad():
-        result = recipe.reconstruct(Batch(wiener, torch.zeros(1), wiener, wiener))
-    assert open_model(start.model.path).psf is None and learner.stage is not None
-    assert result.std() < 0.5 * wiener.std()  # a fresh network would pass this noise on
+def test_the_shipped_weights_reload_for_fine_tuning():
+    wiener = torch.rand(1, 6, 32, 64, generator=torch.Generator().manual_seed(0))
+    recipe, start = small_diffusion(), Start.open(SHIPPED / "diffusion.onnx")
+    make_learner(recipe, one_camera(), start)
+    result = recipe.reconstruct(Batch(wiener, torch.zeros(1), wiener, wiener)).detach()
+    assert np.allclose(result, Sampler(start.model, None)(wiener.numpy(), 0), atol=1e-3)
+
+    start = Start.open(SHIPPED / "unet.onnx")
+    make_learner(recipe, one_camera(), start)
+    (expected,) = start.model.session.run(None, {"wiener": wiener.numpy()})
+    assert np.allclose(recipe.network.conditioner.unet(wiener).detach(), expected, atol=1e-3)
 
 
 def test_a_model_of_another_size_or_task_is_no_start():

@@ -19,7 +19,7 @@ from lenscap.training.average import Average
 from lenscap.training.loop import Run, Training
 from tests.optics import dotted_psf, measured, scene
 from tests.support import ROOT
-from tests.training.small import Stop, dim_cameras, random_cameras, small_unet, stop_at
+from tests.training.small import Stop, blue_nights, small_unet, stop_at
 
 
 @pytest.fixture(autouse=True)
@@ -29,27 +29,29 @@ def _quick(monkeypatch):
 
 
 def training(folder, **run):
-    return Training(dim_cameras(small_unet()), random_cameras(), Run(folder / "model.onnx", **run))
+    return Training(small_unet(), blue_nights(folder / "pairs"), Run(folder / "model.onnx", **run))
 
 
 def test_an_interrupted_run_resumes_and_learns(tmp_path):
     with pytest.raises(Stop):
-        training(tmp_path, steps=60).run(stop_at(21))
+        training(tmp_path, steps=60, learning_rate=0.01).run(stop_at(21))
     assert not (tmp_path / "model.onnx").exists()
     with pytest.raises(LenscapError, match="differs in its steps"):
         training(tmp_path, steps=50)
 
     steps = []
-    card = training(tmp_path, steps=60).run(lambda each: steps.append(each.step))
+    card = training(tmp_path, steps=60, learning_rate=0.01).run(lambda each: steps.append(each.step))
     assert steps == list(range(21, 61))
-    assert card.training["validation"]["unet_db"] > card.training["validation"]["wiener_db"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.onnx.samples.png"]
+    assert card.training["validation"]["unet_db"] > card.training["validation"]["wiener_db"] + 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.onnx.samples.png", "pairs"]
     assert Image.open(tmp_path / "model.onnx.samples.png").info["Comment"] == "simulated"
     assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
     assert open_model(tmp_path / "model.onnx").psf is None
     psf = dotted_psf()
     method = load_method(str(tmp_path / "model.onnx"), Wiener(psf), Crop(0, 0, 121, 150))
-    assert method(Measurement.uncalibrated(measured(scene(), psf))).shape == (121, 150, 3)
+    dim, bright = (method(Measurement.uncalibrated(gain * measured(scene(), psf))) for gain in (1, 1024))
+    assert dim.shape == (121, 150, 3)
+    assert np.allclose(dim, bright, atol=1e-3)  # it gives normal light, whatever the units
 
 
 def test_minutes_are_counted_across_interruptions(tmp_path, monkeypatch):
@@ -145,7 +147,7 @@ def test_two_processes_learn_one_model_from_different_examples(tmp_path):
     shared = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
     processes = [
         subprocess.Popen(
-            [*command, "--steps", "4", "--batch", "4", "--out", "model.onnx"],
+            [*command, "--steps", "2", "--batch", "16", "--out", "model.onnx"],
             cwd=tmp_path,
             env=os.environ | shared | {"RANK": rank, "LOCAL_RANK": rank, "OMP_NUM_THREADS": "1"},
             stdout=subprocess.PIPE,
@@ -162,8 +164,8 @@ def test_two_processes_learn_one_model_from_different_examples(tmp_path):
     assert [process.returncode for process in processes] == [0, 0], said
     assert ["Wrote model.onnx" in text for text in said] == [True, False]
     first, second = (np.load(tmp_path / f"{rank}.npz") for rank in "01")
-    assert first["step"] == second["step"] == 4
-    assert len(first["truth"]) == 2
+    assert first["step"] == second["step"] == 2
+    assert len(first["truth"]) == 8
     assert not np.array_equal(first["truth"], second["truth"])
     assert np.array_equal(first["weights"], second["weights"])
     learnt, calibrated = open_model(tmp_path / "model.onnx").psf

@@ -31,7 +31,7 @@ class _Denoiser(nn.Module):
 
     def forward(self, noisy: Tensor, condition: Tensor, share: Tensor) -> Tensor:
         clean = (noisy - each(1 - share).sqrt() * self.noise(noisy, condition, share)) / each(share).sqrt()
-        return clean.clamp(-1, 1.5)  # from black to past white; the first steps divide errors by almost nothing
+        return clean.clamp(-1.0, 1.5)  # from black to past white; the first steps divide errors by almost nothing
 
 
 class _Finisher(Finisher):

@@ -113,9 +113,9 @@ class PaperRecipe(DiffusionRecipe):
 
 class CompactRecipe(DiffusionRecipe):
     network: CompactDiffusion
-    weights = Weights(noise=0.02, absolute=0.25, ssim=0.02, lpips=0.1, rms=0.7)
+    weights = Weights(noise=0.02, absolute=0.25, ssim=0.05, lpips=0.25, rms=0.7)
     batch_size, crop_px = 4, 128
-    learning_rate, fine_tuning_rate = 1e-3, 8e-4
+    learning_rate, fine_tuning_rate = 1.5e-3, 1.5e-3
     _PERCEIVED, _PERCEIVED_PX = 3, 80  # LPIPS costs ten times what the network does, pixel for pixel
 
     def default_steps(self, examples: int) -> int:
@@ -125,7 +125,7 @@ class CompactRecipe(DiffusionRecipe):
         """The first estimate usually starts trained, and the gradient of LPIPS is noisy, so that part moves slowly."""
         first = list(self.network.conditioner.unet.parameters())
         rest = [parameter for parameter in self.network.parameters() if all(parameter is not p for p in first)]
-        groups = [{"params": rest}, {"params": first, "lr": rate / 4}]
+        groups: list[dict[str, Any]] = [{"params": rest}, {"params": first, "lr": rate / 6}]
         return torch.optim.AdamW(groups, rate, (0.9, 0.99), weight_decay=0.01, fused=True)
 
     def part_for(self, card: ModelCard) -> nn.Module | None:
