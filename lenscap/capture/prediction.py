@@ -7,9 +7,11 @@ import numpy as np
 
 from lenscap.calibration.record import Calibration
 from lenscap.imaging.bayer import photosites_per_bin
+from lenscap.imaging.broad import cosines
 from lenscap.imaging.convolution import CroppedConvolution, to_image, to_planes
 from lenscap.imaging.crosstalk import ColourField
 from lenscap.imaging.pictures import SCENE_SHAPE
+from lenscap.imaging.view import ScreenView
 from lenscap.rig.frame import Frame
 
 _SCENE_PX_PER_PIXEL = 4
@@ -42,8 +44,24 @@ class Predictor:
     def rate(self, scene: np.ndarray, motion: np.ndarray | None = None) -> np.ndarray:
         """From a linear scene, without the background. `motion` is a 3 × 3 that moves the scene first."""
         view = self._view if motion is None else replace(self._view, homography=self._view.homography @ motion)
-        light = to_image(self._blur.forward(to_planes(view.place(scene, self._blur.shape))))
+        light = self._convolved(scene, view)
+        if (responses := self._calibration.screen.broad) is not None:
+            light += self._unknown_light(scene, responses)
         return np.maximum(self._crosstalk.apply(light), 0)
+
+    def _convolved(self, scene: np.ndarray, view: ScreenView) -> np.ndarray:
+        return to_image(self._blur.forward(to_planes(view.place(scene, self._blur.shape))))
+
+    def _unknown_light(self, scene: np.ndarray, responses: np.ndarray) -> np.ndarray:
+        """Behind a mask that covers the sensor: the measured light of the scene's broad shape, less the PSF's."""
+        waves, colour = cosines(len(responses)), self._view.colour
+        duals = waves / np.square(waves).sum(axis=1, keepdims=True)
+        weights = duals @ to_planes(scene) @ duals.T
+        # The responses are to grey, so each of the sensor's channels takes them in proportion to its share of white.
+        shares = np.tensordot(colour / colour.sum(axis=1, keepdims=True), weights, 1)
+        measured = np.einsum("cij,ijyxc->yxc", shares, responses).astype(np.float32)
+        measured = cv2.resize(measured, self.background.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        return measured - self._convolved(to_image(waves.T @ weights @ waves), self._view)
 
     def signal(self, frame: Frame) -> np.ndarray:
         """A frame in DN above black."""
