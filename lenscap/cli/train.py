@@ -115,7 +115,7 @@ def rganet(
     ] = None,
     concealed: Annotated[
         float, typer.Option(min=0, max=1, help="The share of simulated scenes whose object is camouflaged first.")
-    ] = 0.3,
+    ] = 0.4,
     pretrained: Annotated[bool, typer.Option(help="Start the backbone from ImageNet weights, a download.")] = True,
 ) -> None:
     """Train the network that finds concealed objects. An interrupted run resumes."""

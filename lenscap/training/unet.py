@@ -10,6 +10,7 @@ from torch.nn import functional
 from lenscap.inference.model_file import ModelCard
 from lenscap.training.example import Batch
 from lenscap.training.export import any_size, trace
+from lenscap.training.precision import mixed_precision
 from lenscap.training.reconstruction import ReconstructionRecipe, pixel_error
 from lenscap.training.srgb import decode, encode, squeeze
 
@@ -77,8 +78,7 @@ class UNetRecipe(ReconstructionRecipe):
         return 12_000
 
     def loss(self, batch: Batch) -> Tensor:
-        fast_bfloat16 = batch.wiener.is_cuda or torch.cpu.get_capabilities().get("avx512_bf16", False)
-        with torch.autocast(batch.wiener.device.type, torch.bfloat16, enabled=fast_bfloat16):
+        with mixed_precision(batch.wiener):
             result, _ = self.network.encoded(batch.wiener)
         return pixel_error(result, encode(batch.truth))
 

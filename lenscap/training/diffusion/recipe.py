@@ -21,6 +21,7 @@ from lenscap.training.diffusion.paper import PaperDiffusion
 from lenscap.training.diffusion.wavelet import BANDS, LOW
 from lenscap.training.example import Batch
 from lenscap.training.perceptual import Lpips
+from lenscap.training.precision import mixed_precision
 from lenscap.training.reconstruction import ReconstructionRecipe
 from lenscap.training.srgb import encode
 from lenscap.training.unet import SIZE_MULTIPLE
@@ -42,6 +43,7 @@ class Weights:
 class DiffusionRecipe(ReconstructionRecipe):
     network: LowLightDiffusion
     weights: Weights
+    perceived: int | None = None  # how many of a batch LPIPS compares, if not all
 
     def __init__(self, network: LowLightDiffusion, size: Size, lpips: bool) -> None:
         self.network, self._lpips = network, Lpips() if lpips else None
@@ -72,15 +74,13 @@ class DiffusionRecipe(ReconstructionRecipe):
         loss += weights.high_mse * high_error.square().mean() + weights.high_tv * total_variation(high_error)
         loss += weights.rms * (_rms(bands - true_bands) + 0.5 * _rms(condition[:, :BANDS] - true_bands))
         if self._lpips:
-            loss += weights.lpips * self._lpips.to(truth.device)(*self._perceived(result, truth)).mean()
+            with mixed_precision(truth):
+                distances = self._lpips.to(truth.device)(result[: self.perceived], truth[: self.perceived])
+            loss += weights.lpips * distances.mean()
         return loss
 
     def _sampling_steps(self) -> int:
         return self.network.schedule.steps
-
-    def _perceived(self, result: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        """The parts that LPIPS compares."""
-        return result, truth
 
     def reconstruct(self, batch: Batch) -> Tensor:
         network = self.network
@@ -116,10 +116,10 @@ class CompactRecipe(DiffusionRecipe):
     weights = Weights(noise=0.02, absolute=0.25, ssim=0.05, lpips=0.25, rms=0.7)
     batch_size, crop_px = 4, 128
     learning_rate, fine_tuning_rate = 1.5e-3, 1.5e-3
-    _PERCEIVED, _PERCEIVED_PX = 3, 80  # LPIPS costs ten times what the network does, pixel for pixel
+    perceived = 2  # LPIPS costs ten times what the network does, pixel for pixel
 
     def default_steps(self, examples: int) -> int:
-        return 6000
+        return 12_000
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
         """The first estimate usually starts trained, and the gradient of LPIPS is noisy, so that part moves slowly."""
@@ -134,12 +134,6 @@ class CompactRecipe(DiffusionRecipe):
     def _sampling_steps(self) -> int:
         """Any number, so that users may ask for fewer."""
         return (2, 3, 4, 6, 10)[int(torch.randint(5, ()))]
-
-    def _perceived(self, result: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        pairs, side = torch.cat([result, truth], dim=1)[: self._PERCEIVED], self._PERCEIVED_PX
-        corners = torch.randint(pairs.shape[2] - side + 1, (len(pairs), 2)).tolist()
-        crops = torch.stack([p[:, y : y + side, x : x + side] for p, (y, x) in zip(pairs, corners, strict=True)])
-        return crops[:, :3], crops[:, 3:].detach()
 
 
 def diffusion_recipe(size: Size, lpips: bool = True) -> DiffusionRecipe:

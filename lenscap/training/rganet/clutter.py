@@ -18,7 +18,7 @@ def set_in_clutter(picture: np.ndarray, mask: np.ndarray, rng: np.random.Generat
         return picture, mask
     centre = np.argwhere(inside).mean(axis=0)[::-1]
     scale = min(np.sqrt(log_uniform(rng, *_AREA) / inside.mean()), 1)
-    move = cv2.getRotationMatrix2D(centre, rng.uniform(-90, 90), scale)
+    move = np.asarray(cv2.getRotationMatrix2D(centre, rng.uniform(-90, 90), scale), float)
     move[:, 2] += side * (0.5 + _OFF_CENTRE * rng.standard_normal(2).clip(-3, 3)) - centre
     moved = cv2.warpAffine(picture, move, (side, side), borderMode=cv2.BORDER_REPLICATE)
     mask = cv2.warpAffine(mask, move, (side, side))
@@ -38,9 +38,9 @@ def _quilt(patch: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray
     """Tilings of the patch at several angles, in irregular pieces. Backgrounds are often out of focus, and so dull."""
     patch = cv2.addWeighted(patch, gain := rng.uniform(1, 2), cv2.blur(patch, patch.shape[:2]), 1 - gain, 0)
     scale = log_uniform(rng, 0.6, 2)
-    quilt = np.zeros((side, side, 3), np.uint8)
+    quilt: np.ndarray = np.zeros((side, side, 3), np.uint8)
     for layer in range(_LAYERS):
-        turn = cv2.getRotationMatrix2D(rng.uniform(0, side, 2), rng.uniform(0, 360), scale)
+        turn = cv2.getRotationMatrix2D(rng.uniform(0, side, 2).tolist(), rng.uniform(0, 360), scale)
         tiling = cv2.warpAffine(patch, turn, (side, side), borderMode=cv2.BORDER_REFLECT)
         weight = np.clip(0.4 + 1.5 * smooth_noise(rng, (side, side), side / 14), layer == 0, 1)
         quilt = cv2.blendLinear(tiling, quilt, weight, 1 - weight)

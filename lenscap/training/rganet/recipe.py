@@ -30,7 +30,7 @@ from lenscap.training.rganet.parts import DESIGNS, Part
 from lenscap.training.srgb import encode
 
 _WIENER_STRENGTH = 0.5  # the usual filter smooths for the eye, and a network makes more of the detail with its noise
-_BLANK, _DIMMED = 0.04, 0.04  # shares of the simulated scenes
+_BLANK, _DIMMED = 0.06, 0.04  # shares of the simulated scenes
 _CLUTTERED = 0.75  # of the concealed ones
 _PAPER_EPOCHS = 100
 _COMPACT_EPOCHS = 12
@@ -42,7 +42,7 @@ class RganetRecipe(Recipe):
     crop_px = None
 
     def __init__(
-        self, size: Size = Size.COMPACT, without: Iterable[Part] = (), concealed: float = 0.3, pretrained: bool = True
+        self, size: Size = Size.COMPACT, without: Iterable[Part] = (), concealed: float = 0.4, pretrained: bool = True
     ) -> None:
         """`concealed` is the share of simulated scenes whose object is camouflaged first."""
         design, left_out = DESIGNS[size], frozenset(without)
@@ -69,7 +69,7 @@ class RganetRecipe(Recipe):
                 framed=0.85,
                 framed_px=160,
                 framed_mask_px=(130, 320),
-                white_e=(600, 4000, 60_000),
+                white_e=(50, 5000, 60_000),  # so dim that it learns to tell a blotch of noise from an object
                 zoom=(0.85, 1.0),
                 dimmed=0,
                 scenes_per_camera=8,
