@@ -93,6 +93,13 @@ class Wiener:
         """The side of the square of pixels that the result has one independent value for."""
         return float(np.mean(self.passed(analysis))) ** -0.5
 
+    def noise_variance(self, analysis: Analysis, strength: float) -> np.ndarray:
+        """Of one pixel of the result, for each channel."""
+        total = analysis.prior * np.float32(strength)
+        total += self._transfer_power
+        gain = np.divide(self._transfer_power, np.square(total, out=total), out=total)
+        return analysis.variance * gain.mean(axis=(1, 2), dtype=np.float64)
+
     def passed(self, analysis: Analysis) -> np.ndarray:
         """How much of each of the scene's frequencies reaches the result, from 0 to 1."""
         total = self._transfer_power + analysis.prior

@@ -5,6 +5,7 @@ import numpy as np
 
 from lenscap.imaging.view import View
 from lenscap.imaging.wiener import Analysis, Wiener
+from lenscap.inference.blankness import Blankness
 from lenscap.inference.front import Front
 from lenscap.inference.model_file import Model, ModelOptions
 
@@ -17,11 +18,15 @@ class Detector:
         assert model.card.input_px
         self._session, self._side = model.session, model.card.input_px
         self._front = Front(model, wiener, view, options)
+        strengths = model.card.wiener_strengths
+        self._is_blank = Blankness(wiener, view, strengths[0]) if strengths else None
 
     def __call__(self, analysis: Analysis) -> np.ndarray:
-        planes = self._front(analysis).planes
-        height, width = planes.shape[1:]
-        square = np.stack([_resize(plane, self._side, self._side) for plane in planes])
+        inputs = self._front(analysis)
+        height, width = inputs.planes.shape[1:]
+        if self._is_blank and self._is_blank(analysis, inputs):
+            return np.zeros((height, width), np.float32)
+        square = np.stack([_resize(plane, self._side, self._side) for plane in inputs.planes])
         # The scene and its mirror image lead to other mistakes, and the network costs little beside the Wiener step.
         found = (self._run(square) + self._run(square[..., ::-1])[:, ::-1]) / 2
         return np.clip(_resize(found, height, width), 0, 1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,13 @@ def test_a_point_comes_back_where_it_was(shape):
 def test_an_even_light_keeps_its_level():
     result = Wiener(dotted_psf()).solve(measurement(np.full((*SHAPE, 3), 7, np.float32), 0.01))
     assert np.allclose(result[SCENE], 7, rtol=0.01)
+
+
+@pytest.mark.parametrize("strength", [0.5, 2])
+def test_the_noise_in_a_result_is_foretold(strength):
+    wiener, variance = Wiener(dotted_psf()), np.array([1, 4, 9]) * 1e-5
+    analysis = wiener.analyse(Measurement(measured(scene(), wiener.psf), variance))
+    noise = np.random.default_rng(0).normal(0, np.sqrt(variance)[:, None, None], (3, *wiener.operator.shape))
+    filled = analysis.filled._replace(spectrum=np.fft.rfft2(noise), fallback=0 * analysis.filled.fallback)
+    found = wiener.invert(replace(analysis, filled=filled), strength).var(axis=(1, 2))
+    np.testing.assert_allclose(wiener.noise_variance(analysis, strength), found, rtol=0.15)
