@@ -83,14 +83,16 @@ def diffusion(
     subset: Subset = None,
     learning_rate: Rate = None,
     batch_size: BatchSize = None,
-    lpips: Annotated[bool, typer.Option(help="Use the perceptual loss, whose weights are a 0.5 GB download.")] = True,
+    lpips_weight: Annotated[
+        float | None, typer.Option(min=0, max=100, help="More gives more texture. 0 spares a 0.5 GB download.")
+    ] = None,
 ) -> None:
     """Train the low-light diffusion model. An interrupted run resumes."""
 
     def recipe() -> "Recipe":
         from lenscap.training.diffusion.recipe import diffusion_recipe
 
-        return diffusion_recipe(size, lpips)
+        return diffusion_recipe(size, lpips_weight)
 
     Job(data, out, steps, minutes, seed, start, preset, psf, roi, subset, learning_rate, batch_size).run(recipe)
 

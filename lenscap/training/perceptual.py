@@ -83,4 +83,7 @@ def _fetch(download: bool) -> str:
     try:
         return hf_hub_download(*_VGG)
     except Exception as error:  # the hub's client has no one type for these
-        raise LenscapError(f"{need} and could not fetch it ({error}). Go online once, or add --no-lpips.") from error
+        raise LenscapError(
+            f"{need} and could not fetch it ({error}). Go online once, or do without: `evaluate --no-lpips`, "
+            "`train diffusion --lpips-weight 0`."
+        ) from error

@@ -30,9 +30,9 @@ def small_unet():
     return recipe
 
 
-def small_diffusion(size=Size.COMPACT, lpips=False):
+def small_diffusion(size=Size.COMPACT, lpips_weight=0):
     torch.manual_seed(0)
-    return shrunk(diffusion_recipe(size, lpips), batch_size=4 if size is Size.COMPACT else 1)
+    return shrunk(diffusion_recipe(size, lpips_weight), batch_size=4 if size is Size.COMPACT else 1)
 
 
 def stirred(network):

@@ -38,8 +38,8 @@ def test_it_is_the_lpips_packages_figure(score):
 def test_it_is_part_of_the_diffusions_loss_and_finite_on_black(score):
     planes = torch.rand(1, 6, 96, 96, generator=torch.Generator().manual_seed(0))
     batch, losses = Batch(planes, torch.zeros(1), 0 * planes[:, :3], planes[:, :1]), []
-    for perceptual in (False, True):
-        recipe = small_diffusion(lpips=perceptual)
+    for weight in (0, None):
+        recipe = small_diffusion(lpips_weight=weight)
         torch.manual_seed(1)
         losses.append(recipe.loss(batch))
     losses[1].backward()

@@ -1,7 +1,7 @@
 """Training in both directions: each step noises the true low band, and also samples a whole picture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import onnx
@@ -45,8 +45,10 @@ class DiffusionRecipe(ReconstructionRecipe):
     weights: Weights
     perceived: int | None = None  # how many of a batch LPIPS compares, if not all
 
-    def __init__(self, network: LowLightDiffusion, size: Size, lpips: bool) -> None:
-        self.network, self._lpips = network, Lpips() if lpips else None
+    def __init__(self, network: LowLightDiffusion, size: Size, lpips_weight: float | None) -> None:
+        if lpips_weight is not None:
+            self.weights = replace(self.weights, lpips=lpips_weight)
+        self.network, self._lpips = network, Lpips() if self.weights.lpips else None
         self._shares = torch.tensor(signal_shares(network.schedule)[1:], dtype=torch.float32)
         self.card = ModelCard(
             architecture="diffusion",
@@ -57,7 +59,7 @@ class DiffusionRecipe(ReconstructionRecipe):
         )
 
     def settings(self) -> dict[str, Any]:
-        return {"lpips": bool(self._lpips)}
+        return {"lpips_weight": self.weights.lpips}
 
     def loss(self, batch: Batch) -> Tensor:
         network, weights, haar = self.network, self.weights, self.network.finisher.haar
@@ -119,7 +121,7 @@ class CompactRecipe(DiffusionRecipe):
     perceived = 2  # LPIPS costs ten times what the network does, pixel for pixel
 
     def default_steps(self, examples: int) -> int:
-        return 12_000
+        return 8000
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
         """The first estimate usually starts trained, and the gradient of LPIPS is noisy, so that part moves slowly."""
@@ -136,10 +138,11 @@ class CompactRecipe(DiffusionRecipe):
         return (2, 3, 4, 6, 10)[int(torch.randint(5, ()))]
 
 
-def diffusion_recipe(size: Size, lpips: bool = True) -> DiffusionRecipe:
+def diffusion_recipe(size: Size, lpips_weight: float | None = None) -> DiffusionRecipe:
+    """With no weight for LPIPS, it has the size's own."""
     if size is Size.PAPER:
-        return PaperRecipe(PaperDiffusion(), size, lpips)
-    return CompactRecipe(CompactDiffusion(), size, lpips)
+        return PaperRecipe(PaperDiffusion(), size, lpips_weight)
+    return CompactRecipe(CompactDiffusion(), size, lpips_weight)
 
 
 def _rms(band_errors: Tensor) -> Tensor:
