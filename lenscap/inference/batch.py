@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,8 +80,11 @@ def run_on_images(
                 f"{other} and {path} would both become {path.stem}{job.suffix}. Give each its own --out."
             )
         method = method_for(files.read(path).shape[2])
-    inputs = [loose(path) for path in paths]
-    return _run(inputs, lambda frame: method_for(frame.image.shape[2]).outcome(frame), method, job, track)
+
+    def infer(frame: Measurement) -> Outcome:
+        return replace(method_for(frame.image.shape[2]).outcome(frame), least_white=frame.least_white())
+
+    return _run([loose(path) for path in paths], infer, method, job, track)
 
 
 def _run(
@@ -91,7 +95,8 @@ def _run(
 
     def write(one: _Input, outcome: Outcome) -> None:
         # Only a picture needs it, and it takes a percentile.
-        white = method.view.white(outcome.image) if job.suffix == ".png" or method.finds_objects else 1
+        shown = job.suffix == ".png" or method.finds_objects
+        white = max(method.view.white(outcome.image), outcome.least_white) if shown else 1
         if outcome.mask is None:
             misfit = outcome.misfit and round(outcome.misfit, 3)
             folder.write(one.stem, outcome.image, white, **origin, **one.facts, misfit=misfit)

@@ -7,6 +7,6 @@ METHODS = (*SOLVERS, *NETWORKS)  # those that give a picture
 SHIPPED_MODELS = (*NETWORKS, DETECTOR)  # each has a file
 MODELS = (*METHODS, DETECTOR)
 
-DEFAULT_METHOD = "unet"
+DEFAULT_METHOD = "diffusion"
 UNCALIBRATED_METHOD = "admm"  # copes best with a cropped pattern and an imperfect PSF
 COMPARED_METHODS = ("wiener", "admm", "unet", "diffusion")  # the low-light paper's table

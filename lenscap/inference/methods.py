@@ -31,6 +31,7 @@ class Outcome:
     image: np.ndarray  # H × W × C, linear; under a mask it is `wiener`'s
     mask: np.ndarray | None = None  # H × W, from 0 to 1
     misfit: float | None = None  # of an image that claims to be the light that the camera saw
+    least_white: float = 0  # where the view's own would show nothing but noise
 
 
 @dataclass(frozen=True, eq=False)

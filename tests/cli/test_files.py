@@ -51,6 +51,12 @@ def test_a_folder_as_people_save_it(tmp_path):
     assert psnr_db(one / 40_000, scene()[SCENE]) > 19
 
 
+def test_a_frame_with_no_light_is_not_exposed_for_viewing(folder):
+    np.save(folder / "frame.npy", np.random.default_rng(0).normal(0.4, 1, (*SHAPE, 3)).astype(np.float32))
+    assert infer(folder, "frame.npy", "--psf", "psf.npy", "--model", "diffusion", "--out", "out").returncode == 0
+    assert np.asarray(Image.open(folder / "out/frame.png")).max() < 40
+
+
 def test_a_png_is_exposed_for_viewing_and_a_second_run_replaces_it(folder):
     np.save(folder / "frame.npy", np.load(folder / "frame.npy") * 1e-3)
     pictures = []
