@@ -34,7 +34,10 @@ def read_mosaic(stack: h5py.Dataset, row: int) -> np.ndarray:
     shape, filters = stack.shape[1:], stack.id.get_create_plist().get_nfilters()
     if (stack.chunks, stack.dtype, stack.shuffle, stack.compression, filters) != ((1, *shape), "<u2", True, "gzip", 2):
         return stack[row]  # another program has repacked it
-    skipped_filters, chunk = stack.id.read_direct_chunk((range(len(stack))[row], 0, 0))
+    try:
+        skipped_filters, chunk = stack.id.read_direct_chunk((range(len(stack))[row], 0, 0))
+    except RuntimeError:  # a chunk that was never written reads as zeros, and damage fails again
+        return stack[row]
     if skipped_filters:
         return stack[row]
     octets = imagecodecs.deflate_decode(chunk, out=np.empty(2 * shape[0] * shape[1], np.uint8).data)

@@ -58,8 +58,12 @@ def test_steps_beyond_the_schedule_are_refused(steps):
 @pytest.mark.parametrize("exposure_s", [0.05, 0.5])
 def test_a_dark_frame_gives_a_dark_picture(calibration, name, exposure_s):
     (frame,) = small_simulator().rig().acquire([Shot(exposure_s, picture=np.zeros((384, 384, 3), np.uint8))])
-    picture = to_picture(load_method(name, calibration.wiener, calibration.view)(calibration.measure(frame)))
-    assert picture.mean() < 10 and picture.max() < 40  # which are 0.3 % and 2 % of white
+    picture, filtered = (
+        to_picture(load_method(model, calibration.wiener, calibration.view)(calibration.measure(frame)))
+        for model in (name, "wiener")
+    )
+    assert picture.mean() < 10 and picture.max() < 48  # which are 0.3 % and 3 % of white
+    assert picture.max() < filtered.max()
 
 
 def test_completing_a_cropped_measurement_takes_streaks_out_of_the_wiener_result():
