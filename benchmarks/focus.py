@@ -22,7 +22,7 @@ from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.devices import Simulator
 
 SCENES = ("coffee", "astronaut", "chelsea", "rocket")
-METHODS = ("wiener", "admm", "diffusion")
+METHODS = ("wiener", "admm", "diffusion-light")
 EXPOSURE_S = 0.5
 
 

@@ -1,6 +1,6 @@
 """Design masks for the reference rig, take each through the whole chain, and hold `mask score` against the result.
 
-    python -m benchmarks.masks PHOTOS WORK_FOLDER [--models diffusion unet admm]
+    python -m benchmarks.masks PHOTOS WORK_FOLDER [--models diffusion-light unet admm]
 
 The chain is `calibrate-psf`, `collect` at 0.5 s and `evaluate`, with only `[sim] mask` changed. The first model
 scores every mask, and is the one that is predicted. The others score only the design and the reference. A second run
@@ -65,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("photos", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--models", nargs="+", default=["diffusion", "unet", "admm"])
+    parser.add_argument("--models", nargs="+", default=["diffusion-light", "unet", "admm"])
     parser.add_argument("--collect-only", action="store_true", help="stop once the frames are taken")
     arguments = parser.parse_args()
     work, photos, models = arguments.work, arguments.photos.resolve(), arguments.models

@@ -23,7 +23,7 @@ from lenscap.rig.frame import NS, Shot
 from lenscap.rig.settings import RigSettings
 from lenscap.rig.sim.devices import Simulator
 
-MODELS = ("wiener", "admm", "diffusion")
+MODELS = ("wiener", "admm", "diffusion-light")
 RIGS = {
     "reference": {},
     "rough": {"optics": "rough"},

@@ -2,7 +2,7 @@
 
     python scripts/train_shipped.py PHOTOS WORK_FOLDER
 
-The light networks come first, and `unet` grows from `unet-light`. An interrupted run goes on where it stopped.
+`unet` grows from `unet-light`, and each diffusion from its `unet`. An interrupted run goes on where it stopped.
 """
 
 import shutil
@@ -20,8 +20,9 @@ from lenscap.training.models.unet import UNet, UNetRecipe
 RUNS = {
     "first": "unet --light --steps 12000 --batch 8",
     "unet-light": "unet --from first.onnx --steps 3000 --batch 8",
-    "diffusion": "diffusion --from unet-light.onnx",
+    "diffusion-light": "diffusion --from unet-light.onnx",
     "unet": "unet --from widened.onnx --steps 2843 --learning-rate 0.001",
+    "diffusion": "diffusion --from unet.onnx --steps 5677 --learning-rate 0.002 --lpips-weight 1.5",
     "pnp": "denoiser --steps 5000",
 }
 

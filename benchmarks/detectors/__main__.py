@@ -85,7 +85,7 @@ def prepare(arguments: argparse.Namespace, design: Design, source: Mixture, test
 
 def main(given: list[str] | None = None) -> None:
     arguments, began_s = parse(given), time.monotonic()
-    design = replace(_DESIGN, backbone=arguments.backbone, input_px=arguments.side)
+    design = replace(_DESIGN, backbone=arguments.backbone, input_px=arguments.side, without=frozenset())  # every part
     with ExitStack() as stack:
 
         def opened(name: str) -> Dataset:

@@ -23,8 +23,9 @@ class Entrant:
     def recipe(self, design: Design) -> Recipe:
         if self.baseline:
             return detector_recipe(self.baseline, design)
-        shared = {"empty": 0, "backbone": design.backbone, "input_px": design.input_px}
-        return RganetRecipe(without=self.without, concealed=self.concealed, teacher=self.teacher, **shared)
+        return RganetRecipe(
+            without=self.without, concealed=self.concealed, teacher=self.teacher, empty=0, design=design
+        )
 
     @property
     def examples(self) -> str:
@@ -47,8 +48,9 @@ COMPARED = (
     Entrant("MSCAF-Net", Baseline.MSCAF_NET),
 )
 _CONTRIBUTIONS = (RGANET, Entrant("no FCE", without=(Part.FCE,)), Entrant("no RA", without=(Part.RA,)))
-_PLAIN = Entrant("a plain decoder", without=(Part.FCE, Part.SFFF, Part.SECOND_GAZE))
+_PLAIN = Entrant("no FCE, and one gaze", without=(Part.FCE, Part.SECOND_GAZE))
 _OTHER_PARTS = (
+    Entrant("no SFFF", without=(Part.SFFF,)),
     Entrant("no HFD", without=(Part.HFD,)),
     Entrant("no denoiser", without=(Part.DENOISER,)),
     Entrant("no OFE", without=(Part.OFE,)),

@@ -13,6 +13,7 @@ from torch.nn import functional
 from benchmarks.detectors.entrants import Entrant
 from benchmarks.detectors.examples import read_examples
 from lenscap.inference.evaluation.mask_scores import MASK_FIGURES, mask_scores
+from lenscap.inference.memory import keep_freed_memory
 from lenscap.training.data.example import Batch, Example
 from lenscap.training.data.sources import Source
 from lenscap.training.loop.trainer import Run, Training, seed_weights
@@ -26,6 +27,7 @@ def trial(entrant: Entrant, seed: int, design: Design, source: Source, work: Pat
     began_s, device = time.monotonic(), "cuda" if torch.cuda.is_available() else "cpu"
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
+    keep_freed_memory()
     examples = read_examples(work / f"{entrant.examples}.pt", device)
     seed_weights(seed)
     recipe = entrant.recipe(design)

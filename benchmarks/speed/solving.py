@@ -7,7 +7,8 @@ from benchmarks.speed.table import Row
 
 LARGE, TENTH = (2464, 3280), (779, 1037)
 # The most for one more frame.
-_FFTS = {"wiener": 10, "admm": 65, "unet": 25, "diffusion": 65, "unet-light": 25, "rganet": 65}
+_FFTS = {"wiener": 10, "admm": 65, "unet": 25, "diffusion": 65, "rganet": 65}
+_FFTS |= {"unet-light": 25, "diffusion-light": 65, "rganet-light": 65}
 
 
 def _real(bench):

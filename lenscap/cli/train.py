@@ -99,7 +99,7 @@ def rganet(
     int8: Annotated[bool, typer.Option("--int8", help="Store the weights in 8 bits, which halves the file.")] = False,
     thrifty: Annotated[bool, typer.Option("--thrifty", help="Take cheaper steps, for a short run on a CPU.")] = False,
     pretrained: Annotated[bool, typer.Option(help="Start the backbone from its published weights, a download.")] = True,
-    light: Annotated[bool, typer.Option("--light", help="Build the shipped model's small form.")] = False,
+    light: Annotated[bool, typer.Option("--light", help="Build the small form of rganet-light.")] = False,
 ) -> "Recipe":
     """Train the network that finds concealed objects."""
     from lenscap.training.models.rganet.recipe import RganetRecipe

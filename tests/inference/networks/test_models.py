@@ -85,6 +85,17 @@ def test_two_samples_give_their_mean_and_their_standard_deviation(calibration):
     assert np.allclose(both.spread, np.sqrt(np.mean(gap**2, axis=2) / 2), atol=1e-4)
 
 
+def test_samples_differ_most_where_the_picture_is_wrong_and_in_a_dim_frame(calibration):
+    shown = load_sample("astronaut")
+    method = load_method("diffusion", calibration.operator, ModelOptions(samples=6))
+    frames = small_simulator().rig().acquire([Shot(exposure_s, picture=shown) for exposure_s in (0.05, 1)])
+    dim, bright = (method.outcome(calibration.measure(frame)) for frame in frames)
+    assert dim.spread.mean() > 1.1 * bright.spread.mean()
+    error = np.abs(np.float32(to_picture(bright.image)) - shown).mean(axis=2)
+    low, high = np.quantile(bright.spread, [0.25, 0.75])
+    assert error[bright.spread > high].mean() > 1.3 * error[bright.spread < low].mean()
+
+
 def test_only_an_image_files_picture_is_averaged_with_admms(calibration, tmp_path):
     alone = relabelled(tmp_path / "alone.onnx", admm_share=0)
     camera, frame = PsfCamera(dotted_psf()), Measurement.uncalibrated(measured(scene(), dotted_psf()))
@@ -126,15 +137,16 @@ def test_completing_a_cropped_measurement_takes_streaks_out_of_the_wiener_result
     assert after > before + 0.3
 
 
-def test_unet_keeps_a_lacking_colour_empty_and_beats_the_admm_that_it_starts_from():
+@pytest.mark.parametrize("model", ["unet", "diffusion"])
+def test_a_network_keeps_a_lacking_colour_empty_and_beats_the_admm_that_it_starts_from(model):
     camera, truth = PsfCamera(dotted_psf()), scene() * np.float32([1, 1, 0])
     frame = Measurement.uncalibrated(measured(truth, camera.psf) * np.float32([1, 1, 0]))
-    unet, admm = (load_method(name, camera)(frame) for name in ("unet", "admm"))
-    assert not unet[..., 2].any()
-    assert psnr_db(unet[..., :2], truth[..., :2]) > psnr_db(admm[..., :2], truth[..., :2])
+    network, admm = (load_method(name, camera)(frame) for name in (model, "admm"))
+    assert not network[..., 2].any()
+    assert psnr_db(network[..., :2], truth[..., :2]) > psnr_db(admm[..., :2], truth[..., :2])
 
 
-@pytest.mark.parametrize("model", ["unet-light", "diffusion"])
+@pytest.mark.parametrize("model", ["unet-light", "diffusion-light"])
 @pytest.mark.parametrize("noise", [0, 0.001])
 def test_a_colour_that_the_frame_lacks_stays_empty(model, noise):
     psf, truth = dotted_psf(), scene() * np.float32([1, 1, 0])

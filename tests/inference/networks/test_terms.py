@@ -13,7 +13,7 @@ from tests.inference.cards import relabelled
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.onnx")), ids=lambda path: path.stem)
 def test_each_shipped_file_has_terms_under_any_name_and_the_package_declares_them(path, tmp_path):
     found = terms_of(open_model(shutil.copy(path, tmp_path / "copy.onnx")))
-    assert ("research only" in found["terms"]) == (path.stem == "rganet") == (found["license"] != "MIT")
+    assert ("research only" in found["terms"]) == path.stem.startswith("rganet") == (found["license"] != "MIT")
     declared = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]["license"]
     assert set(found["license"].split(" AND ")) <= set(declared.split(" AND "))
 

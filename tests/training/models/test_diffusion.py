@@ -143,10 +143,11 @@ def test_the_wide_size_adds_to_its_estimate_only_where_it_expects_an_error():
 
 def test_the_shipped_weights_reload_for_fine_tuning_in_their_own_form():
     wiener = torch.rand(1, 7, 32, 64, generator=torch.Generator().manual_seed(0))
-    start, planes = StartingModel.open(SHIPPED / "diffusion.onnx"), wiener[:, :6]
-    make_learner(recipe := small_diffusion("wide").adopt(start.model.card), one_camera(), start)
-    result = recipe.reconstruct(Batch(planes, torch.zeros(1), planes, planes)).detach()
-    assert np.allclose(result, next(Sampler(start.model, ModelOptions())(planes.numpy(), 0)), atol=1e-3)
+    for name, planes in {"diffusion": wiener, "diffusion-light": wiener[:, :6]}.items():
+        start = StartingModel.open(SHIPPED / f"{name}.onnx")
+        make_learner(recipe := small_diffusion("wide").adopt(start.model.card), one_camera(), start)
+        result = recipe.reconstruct(Batch(planes, torch.zeros(1), planes, planes)).detach()
+        assert np.allclose(result, next(Sampler(start.model, ModelOptions())(planes.numpy(), 0)), atol=1e-3)
 
     for name, planes in {"unet": wiener, "unet-light": wiener[:, :6]}.items():
         start = StartingModel.open(SHIPPED / f"{name}.onnx")

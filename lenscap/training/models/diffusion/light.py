@@ -1,4 +1,4 @@
-"""The shipped form. The light `unet` makes an estimate, which a tiny diffusion corrects a little."""
+"""The light form. The light `unet` makes an estimate, which a tiny diffusion corrects a little."""
 
 import torch
 from torch import Tensor, nn

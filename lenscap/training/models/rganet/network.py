@@ -30,8 +30,9 @@ class RGANet(nn.Module):
 
     def __init__(self, design: Design, without: Set[Part] = frozenset()) -> None:
         super().__init__()
+        without = design.without | without
         if {Part.SIE, Part.FCE} <= without:
-            raise LenscapError("Without both sie and fce the network sees nothing. Keep one of them.")
+            raise LenscapError("Without both sie and fce the network sees nothing, and only --size paper has fce.")
         self._twice = Part.SECOND_GAZE not in without
         count = 2 if self._twice and not design.shared_gaze else 1
         self.denoiser = Denoiser() if design.denoises and not {Part.OFE, Part.DENOISER} & without else None
@@ -42,21 +43,20 @@ class RGANet(nn.Module):
         judge = nn.Sequential(nn.Linear(summary, design.width), nn.ReLU(True), nn.Linear(design.width, 1))
         self.presence = None if design.first_release else judge
 
-    def look(self, wiener: Tensor, once: bool = False) -> Look:
-        """With `once`, it stops after the first gaze."""
+    def look(self, wiener: Tensor) -> Look:
         image = normalise(wiener)
         if self.denoiser is not None:
             image = self.denoiser(image)
         seen, first, meaning = self.gazes[0](image)
-        features, logits = [seen] * (1 + self._twice), [first]
-        if self._twice and not once:
+        features, logits = [seen], [first]
+        if self._twice:
             if self.ra is None:
                 closer, second = self._gaze_again(image)
             else:
                 magnification = self.ra(first.detach())
                 closer, second = map(magnification.undo, self._gaze_again(magnification.apply(image)))
             features, logits = [seen, closer], [first, second]
-        if self.hfd is not None and not once:
+        if self.hfd is not None:
             logits.append(self.hfd(image, features, logits))
         if self.presence is None:
             return Look(image, meaning, logits, None)

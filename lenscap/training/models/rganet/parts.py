@@ -30,8 +30,9 @@ class Design:
     denoises: bool
     shared_gaze: bool  # one RGM's weights serve both gazes
     light_filters: bool  # SFFF's 17 × 17 filter is a row and a column for each channel
-    # As in the shipped file: SFFF has a rank of 4, FCE no whitening and RA no peak, and nothing judges presence.
+    # As in `rganet-light`: SFFF has a rank of 4, FCE no whitening and RA no peak, and nothing judges presence.
     first_release: bool = False
+    without: frozenset[Part] = frozenset()
 
     @property
     def joining_kernel(self) -> int:
@@ -41,7 +42,16 @@ class Design:
 
 DESIGNS = {
     # A camera that resolves 30 of these 96 pixels reaches only the first few bands.
-    Size.COMPACT: Design("vit_small_patch14_dinov2.lvd142m", 96, 48, 1.5, True, shared_gaze=True, light_filters=True),
+    Size.COMPACT: Design(
+        "vit_small_patch14_dinov2.lvd142m",
+        input_px=96,
+        width=48,
+        radius=1.5,
+        denoises=True,
+        shared_gaze=True,
+        light_filters=True,
+        without=frozenset({Part.FCE, Part.SECOND_GAZE}),
+    ),
     Size.PAPER: Design("pvt_v2_b1.in1k", 352, 64, 5, False, shared_gaze=False, light_filters=False),
 }
 FIRST_RELEASE = Design("convnext_atto.d2_in1k", 128, 24, 3.5, False, True, True, first_release=True)

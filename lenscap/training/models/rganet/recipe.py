@@ -22,13 +22,12 @@ from lenscap.training.models.rganet.detection import DetectionRecipe, detector_c
 from lenscap.training.models.rganet.layers import normalise, resize
 from lenscap.training.models.rganet.losses import structure_loss
 from lenscap.training.models.rganet.network import RGANet
-from lenscap.training.models.rganet.parts import CONCEALED, DESIGNS, EMPTY, FIRST_RELEASE, Part
+from lenscap.training.models.rganet.parts import CONCEALED, DESIGNS, EMPTY, FIRST_RELEASE, Design, Part
 
 _PAPER_EPOCHS = 100
-_THRIFTY_SECOND_GAZES = 0.2  # of the steps
 _LEAST_OBJECT = 0.001  # of the picture
+_LIGHT = {"size": "compact", "backbone": FIRST_RELEASE.backbone, "without": []}  # the design in `rganet-light`'s card
 # A camouflaged animal can look just like an empty scene, so the network is never taught to be quite sure of one.
-_LIGHT = {"size": "compact", "backbone": FIRST_RELEASE.backbone, "without": []}  # the shipped card's design
 _PRESENCE_IF_EMPTY = 0.04
 _PRESENCE_WEIGHT, _PICTURE_WEIGHT, _MEANING_WEIGHT = 1, 3, 4
 
@@ -48,43 +47,63 @@ class RganetRecipe(DetectionRecipe):
         input_px: int | None = None,
         int8: bool = False,
         thrifty: bool = False,
+        design: Design | None = None,
     ) -> None:
         """With `teacher`, the compact size learns from the clean scene too, and not only from its mask.
 
-        `thrifty` makes a step several times cheaper: half of the backbone is held, only the denoiser is taught, and
-        the second gaze rests in most steps.
+        `thrifty` makes the steps cheaper: half of the backbone is held, and only the denoiser is taught.
+        A `design` takes the place of the size's own.
         """
-        design, left_out = DESIGNS[size], frozenset(without)
-        design = replace(design, backbone=backbone or design.backbone, input_px=input_px or design.input_px)
-        if design.input_px % 32:
-            raise LenscapError(f"--side must be a multiple of 32, and {design.input_px} is not.")
-        facts = {"size": size.value, "backbone": design.backbone, "without": sorted(map(str, left_out))}
-        facts |= {"input_px": design.input_px}  # type: ignore[dict-item]
-        card = (
-            detector_card(design.input_px, facts, ()) if Part.OFE in left_out else detector_card(design.input_px, facts)
+        design, self._size, self._asked_without = design or DESIGNS[size], size, frozenset(without)
+        self._design = replace(
+            design,
+            backbone=backbone or design.backbone,
+            input_px=input_px or design.input_px,
+            without=design.without | self._asked_without,
         )
-        super().__init__(RGANet(design, left_out), card, concealed, empty, pretrained)
-        self._usual = design == DESIGNS[Size.COMPACT] and not left_out
+        if self._design.input_px % 32:
+            raise LenscapError(f"--side must be a multiple of 32, and {input_px} is not.")
+        super().__init__(RGANet(self._design), self._card(), concealed, empty, pretrained)
+        self._usual = self._design == DESIGNS[Size.COMPACT]
         self._paper, self._int8 = size is Size.PAPER, int8
         self._taught = teacher and not self._paper
         self._teacher: SIE | None = None
         self._thrifty = thrifty
         if thrifty:
-            self.batch_size, self.fresh_per_step, self.validation_examples = 12, 6, 40
-            for sie in (module for module in self.network.modules() if isinstance(module, SIE)):
-                sie.hold_first_half()
+            self.batch_size, self.fresh_per_step, self.validation_examples, self.learning_rate = 12, 5, 60, 7e-5
+            self._hold_half()
         if self._paper:
             self.batch_size, self.gpu_batch_size, self.fresh_per_step = 8, 8, 8
             self.learning_rate, self.fine_tuning_rate = 5e-4, 3e-4
             self.cameras = CameraMix(side_px=self._side, framed_px=self._side, zoom=(1.0, 1.0), dimmed=0)
 
+    def _card(self) -> ModelCard:
+        design = self._design
+        facts: dict[str, Any] = {"size": self._size.value, "backbone": design.backbone, "input_px": design.input_px}
+        facts |= {"without": sorted(map(str, design.without))}
+        card = detector_card(design.input_px, facts, *[()] * (Part.OFE in design.without))
+        # A second look in a mirror costs nothing in training.
+        return card.model_copy(update={"mirrored": self._size is Size.COMPACT and Part.SECOND_GAZE in design.without})
+
     def adopt(self, card: ModelCard) -> Recipe:
-        if self._usual and card.design == _LIGHT:
+        """A model keeps the parts that it has."""
+        theirs, ours = card.design, self.card.design
+        alike = all(theirs.get(key) == ours.get(key) for key in ("size", "backbone", "input_px"))
+        if theirs == _LIGHT and self._usual:
             self.make_light(card.wiener_strengths)
+        elif alike and theirs != ours and self._asked_without <= (without := frozenset(map(Part, theirs["without"]))):
+            self._design = replace(self._design, without=without)
+            self.network, self.card = RGANet(self._design), self._card()
+            if self._thrifty:
+                self._hold_half()
         return self
 
+    def _hold_half(self) -> None:
+        for sie in (module for module in self.network.modules() if isinstance(module, SIE)):
+            sie.hold_first_half()
+
     def make_light(self, strengths: tuple[float, ...] = (0.5,)) -> None:
-        """Take the shipped model's form."""
+        """Take the form of `rganet-light`."""
         if not self._usual:
             raise LenscapError("--light is one whole design. Leave out --size, --backbone, --side and --without.")
         self.network, self._side = RGANet(FIRST_RELEASE), FIRST_RELEASE.input_px
@@ -111,14 +130,13 @@ class RganetRecipe(DetectionRecipe):
 
     def mask_loss(self, wiener: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
         """Empty scenes teach only that nothing is there. In the mask's loss they would blunt it for camouflage."""
-        once = self._thrifty and torch.rand(()).item() > _THRIFTY_SECOND_GAZES
-        look, present = self.network.look(wiener, once), (mask.mean(dim=(1, 2, 3)) > _LEAST_OBJECT).float()
+        look, present = self.network.look(wiener), (mask.mean(dim=(1, 2, 3)) > _LEAST_OBJECT).float()
         if look.presence is None:
             return structure_loss(look.logits, mask)
         presence = functional.binary_cross_entropy_with_logits(
             look.presence.flatten().float(), present.clamp(min=_PRESENCE_IF_EMPTY)
         )
-        loss = structure_loss(look.logits, mask, present * (3 if once else 1)) + _PRESENCE_WEIGHT * presence
+        loss = structure_loss(look.logits, mask, present * 3 / len(look.logits)) + _PRESENCE_WEIGHT * presence
         clean = normalise(truth.clamp(0, 2))
         if self._taught and self.network.denoiser is not None:
             loss = loss + _PICTURE_WEIGHT * (look.image - clean).abs().mean()

@@ -16,7 +16,7 @@ from lenscap.training.models.rganet.losses import structure_loss
 from lenscap.training.models.rganet.network import RGANet
 from lenscap.training.models.rganet.parts import DESIGNS, Part
 
-COMPACT = replace(DESIGNS[Size.COMPACT], backbone="test_vit", input_px=64, width=8)
+COMPACT = replace(DESIGNS[Size.COMPACT], backbone="test_vit", input_px=64, width=8, without=frozenset())
 
 
 @pytest.fixture(autouse=True)
@@ -116,7 +116,7 @@ def test_each_part_can_be_left_out_and_all_the_rest_learns(without):
 
 
 def test_a_network_with_no_cues_is_refused():
-    with pytest.raises(LenscapError, match="Keep one"):
+    with pytest.raises(LenscapError, match="sees nothing"):
         RGANet(COMPACT, {Part.SIE, Part.FCE})
 
 

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -23,11 +24,12 @@ from lenscap.training.loop.trainer import Run, Training
 from lenscap.training.models.rganet.backbone import SIE
 from lenscap.training.models.rganet.clutter import background, set_in_clutter
 from lenscap.training.models.rganet.concealment import conceal
-from lenscap.training.models.rganet.parts import Part
+from lenscap.training.models.rganet.parts import DESIGNS, Part
 from lenscap.training.models.rganet.recipe import RganetRecipe
 from tests.optics import dotted_psf
 
 OBJECT = np.hypot(*(np.indices((384, 384)) - np.array([150, 220])[:, None, None])) < 80
+WHOLE = replace(DESIGNS[Size.COMPACT], without=frozenset())
 
 
 def small(backbone="test_vit", pretrained=False, **options):
@@ -74,7 +76,7 @@ def test_a_mask_means_the_same_however_it_was_saved(dataset):
 
 def test_gradients_reach_the_psf_the_regulariser_and_the_radius(one_rig):
     torch.manual_seed(0)
-    recipe = small()
+    recipe = small(design=WHOLE)
     recipe.fresh_per_step = recipe.batch_size
     learner = make_learner(recipe, one_rig, None)
     learner(lambda: BatchFeed(learner, one_rig, 2, np.random.default_rng(0), 1).batch(1)).backward()
@@ -98,7 +100,8 @@ def test_each_size_trains_and_onnx_runtime_agrees_with_torch(size, one_rig, tmp_
     torch.manual_seed(0)
     recipe = small("pvt_v2_b0" if size is Size.PAPER else "test_vit", size=size, int8=size is Size.COMPACT)
     network, out, recipe.judged_by = recipe.network, tmp_path / "model.onnx", None
-    torch.nn.init.normal_(network.hfd.correct.weight, std=0.1)  # at zero it would hide HFD
+    if network.hfd:
+        torch.nn.init.normal_(network.hfd.correct.weight, std=0.1)  # at zero it would hide HFD
     for module in network.modules():  # and statistics that lag would flatten the answer
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
@@ -117,17 +120,26 @@ def test_each_size_trains_and_onnx_runtime_agrees_with_torch(size, one_rig, tmp_
 
 
 def test_the_light_form_is_the_shipped_one():
-    recipe, model = RganetRecipe(pretrained=False), open_model(SHIPPED / "rganet.onnx")
+    recipe, model = RganetRecipe(pretrained=False), open_model(SHIPPED / "rganet-light.onnx")
     recipe.make_light()
     assert recipe.card.wiener_strengths == model.card.wiener_strengths
     load_parameters(recipe.part_for(model.card), model.path)
 
 
-def test_the_shipped_model_loads_for_fine_tuning_and_agrees_with_torch():
-    recipe, model = RganetRecipe(pretrained=False), open_model(SHIPPED / "rganet.onnx")
+def test_a_model_keeps_its_own_parts_unless_one_is_to_be_left_out():
+    earlier = small(design=WHOLE)
+    recipe = small().adopt(earlier.card)
+    assert recipe.part_for(earlier.card) and not recipe.card.mirrored
+    recipe.network.load_state_dict(earlier.network.state_dict())
+    assert small(without=[Part.HFD]).adopt(earlier.card).part_for(earlier.card) is None
+
+
+@pytest.mark.parametrize("name", ["rganet", "rganet-light"])
+def test_a_shipped_model_loads_for_fine_tuning_and_agrees_with_torch(name):
+    recipe, model = RganetRecipe(pretrained=False), open_model(SHIPPED / f"{name}.onnx")
     recipe.adopt(model.card)
     load_parameters(recipe.part_for(model.card), model.path)
-    picture = np.asarray(Image.fromarray(load_sample("astronaut")).resize((128, 128)))
+    picture = np.asarray(Image.fromarray(load_sample("astronaut")).resize((model.card.input_px,) * 2))
     wiener = (torch.tensor(picture).permute(2, 0, 1)[None] / 255) ** 2.2
     (found,) = model.session.run(None, {"wiener": wiener.contiguous().numpy()})
     assert found.min() < 0.1 and found.max() > 0.9
@@ -213,8 +225,7 @@ def test_the_teacher_sees_the_clean_scene_and_does_not_learn(monkeypatch):
 def test_a_thrifty_run_leaves_half_of_the_backbone_alone_and_still_teaches_all_the_rest():
     torch.manual_seed(0)
     recipe, scene = small(thrifty=True), torch.rand(2, 3, 64, 64)
-    for _ in range(12):
-        recipe.mask_loss(scene, scene, torch.ones(2, 1, 32, 32)).backward()
+    recipe.mask_loss(scene, scene, torch.ones(2, 1, 32, 32)).backward()
     idle = {name for name, each in recipe.network.named_parameters() if each.grad is None}
     assert all(".backbone." in name for name in idle)
     assert {name.split(".")[5] for name in idle if ".blocks." in name} == {"0", "1", "2"}
@@ -244,7 +255,7 @@ def test_a_backbone_that_cannot_be_fetched_is_named(tmp_path, monkeypatch):
 
 
 def test_the_command_fine_tunes_the_shipped_model_in_its_own_form(tmp_path):
-    for choice in ({"start": "rganet"}, {"psf": tmp_path / "psf.png"}):
+    for choice in ({"start": "rganet"}, {"start": "rganet-light"}, {"psf": tmp_path / "psf.png"}):
         recipe = RganetRecipe(pretrained=False)
         start = TrainOptions(["samples"], tmp_path / "mine.onnx", **choice)._open_start(recipe)
         recipe = recipe.adopt(start.model.card)
