@@ -5,7 +5,7 @@ import pytest
 
 from lenscap.capture.datasets.samples import load_sample
 from lenscap.errors import LenscapError
-from lenscap.images.colour import linear_to_srgb, to_picture
+from lenscap.images.colour import from_picture, linear_to_srgb, to_picture
 from lenscap.inference.methods import load_method
 from lenscap.inference.networks.first_stage import field_plane
 from lenscap.inference.networks.model_file import SHIPPED, ModelOptions, open_model
@@ -79,7 +79,7 @@ def test_two_samples_give_their_mean_and_their_standard_deviation(calibration):
     off, first, other, both = sampled(steps=0), sampled(), sampled(seed=1), sampled(samples=2)
     assert first.spread is None and np.array_equal(first.image, sampled(seed=0).image)
     assert not np.array_equal(first.image, other.image)
-    assert 0 < np.std(off.image - first.image) < 0.1 * off.image.std()
+    assert 0 < psnr_db(off.image, from_picture(shown)) - psnr_db(first.image, from_picture(shown)) < 0.5
     gap = linear_to_srgb(first.image) - linear_to_srgb(2 * both.image - first.image)
     assert both.spread.mean() > 1e-3
     assert np.allclose(both.spread, np.sqrt(np.mean(gap**2, axis=2) / 2), atol=1e-4)

@@ -98,10 +98,9 @@ def test_the_paper_size_is_near_the_papers():
 @pytest.mark.parametrize("size", Size)
 def test_each_size_trains_and_onnx_runtime_agrees_with_torch(size, one_rig, tmp_path):
     torch.manual_seed(0)
-    recipe = small("pvt_v2_b0" if size is Size.PAPER else "test_vit", size=size, int8=size is Size.COMPACT)
+    recipe = small("pvt_v2_b0", size=size) if size is Size.PAPER else small(design=WHOLE, int8=True)
     network, out, recipe.judged_by = recipe.network, tmp_path / "model.onnx", None
-    if network.hfd:
-        torch.nn.init.normal_(network.hfd.correct.weight, std=0.1)  # at zero it would hide HFD
+    torch.nn.init.normal_(network.hfd.correct.weight, std=0.1)  # at zero it would hide HFD
     for module in network.modules():  # and statistics that lag would flatten the answer
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
