@@ -17,6 +17,7 @@ from lenscap.inference.memory import keep_freed_memory
 from lenscap.training.data.example import Batch, Example
 from lenscap.training.data.sources import Source
 from lenscap.training.loop.trainer import Run, Training, seed_weights
+from lenscap.training.models.rganet.detection import masks_of
 from lenscap.training.models.rganet.parts import Design
 
 TRAINING, TRUTHS = "training", "truths.pt"
@@ -39,7 +40,7 @@ def trial(entrant: Entrant, seed: int, design: Design, source: Source, work: Pat
     run.beside("checkpoint").unlink(missing_ok=True)
     truths, scores = torch.load(work / TRUTHS, mmap=True), {}
     for name, tested in examples.items():
-        each = list(map(score, find(network, design.input_px, tested), truths[name].numpy()))
+        each = list(map(score, find(network, design.input_px, tested, recipe.card.mirrored), truths[name].numpy()))
         scores[name] = {figure: fmean(one[figure] for one in each) for figure in MASK_FIGURES}
     return {
         "scores": scores,
@@ -51,12 +52,12 @@ def trial(entrant: Entrant, seed: int, design: Design, source: Source, work: Pat
 
 
 @torch.no_grad()
-def find(network: torch.nn.Module, side_px: int, examples: list[Example]) -> np.ndarray:
+def find(network: torch.nn.Module, side_px: int, examples: list[Example], mirrored: bool = False) -> np.ndarray:
     """The masks that inference would give. Exporting each network would take longer than training it."""
     device = next(network.parameters()).device
     batches = (Batch.of(examples[start : start + _AT_ONCE], device) for start in range(0, len(examples), _AT_ONCE))
     shape = examples[0].planes.shape[1:]
-    masks = torch.cat([network(_resize(each.wiener, (side_px, side_px))) for each in batches])
+    masks = torch.cat([masks_of(network, _resize(each.wiener, (side_px, side_px)), mirrored) for each in batches])
     return _resize(masks, shape)[:, 0].cpu().numpy()
 
 

@@ -43,11 +43,11 @@ def test_the_masks_that_are_scored_are_those_that_inference_gives(scenes, tmp_pa
     examples = read_examples(tmp_path / "examples.pt", "cpu")["test"]
     for _ in range(30):  # statistics that have seen nothing would flatten the answer
         find(recipe.network, design.input_px, examples * 2)
-    write_model(recipe.graph(), recipe.card, None, tmp_path / "model.onnx")
+    write_model(recipe.graph(), recipe.card.model_copy(update={"mirrored": True}), None, tmp_path / "model.onnx")
 
     inferred = Detector(open_model(tmp_path / "model.onnx"), camera.known, ModelOptions())(frames.pair(0).inversion)
     assert inferred.std() > 0.03
-    np.testing.assert_allclose(find(recipe.network.eval(), design.input_px, examples)[0], inferred, atol=5e-3)
+    np.testing.assert_allclose(find(recipe.network.eval(), design.input_px, examples, True)[0], inferred, atol=5e-3)
 
 
 def test_the_lenslets_resolve_fine_detail(scenes):

@@ -85,7 +85,7 @@ def test_a_detectors_object_is_outlined_counted_and_saved(page, calibration, tmp
     Image.fromarray(ball).save(tmp_path / "scenes/ball.png")
     with live_view(calibration, tmp_path, dataset=tmp_path / "scenes") as view:
         page.goto(view.url)
-        page.get_by_role("button", name="rganet").click()
+        page.get_by_role("button", name="rganet", exact=True).click()
         expect(page.locator("#objects")).to_have_text("1")
         expect(page.locator("#misfit-reading")).to_be_hidden()
         page.get_by_role("button", name="Pause").click()

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -52,6 +53,12 @@ def detector_card(
         mirrored=False,
         design=design,
     )
+
+
+def masks_of(network: nn.Module, wiener: Tensor, mirrored: bool) -> Tensor:
+    """As `Detector` finds them."""
+    found = network(wiener)
+    return (found + network(wiener.flip(3)).flip(3)) / 2 if mirrored else found
 
 
 class DetectionRecipe(Recipe):
@@ -126,7 +133,7 @@ class DetectionRecipe(Recipe):
 
     def assess(self, batch: Batch) -> tuple[dict[str, float], dict[str, Tensor]]:
         wiener, truth, mask = map(self._fit, (batch.wiener, batch.truth, batch.mask))
-        found = self._find(wiener)
+        found = masks_of(self.network, wiener, self.card.mirrored)
         scores = mask_scores(_plane(found), mask_picture(_plane(mask)))
         pictures = {"scene": encode(truth), "input": encode(wiener), "found": found, "mask": mask}
         return scores, {name: picture[0].expand(3, -1, -1) for name, picture in pictures.items()}
@@ -138,7 +145,8 @@ class DetectionRecipe(Recipe):
         items = islice(cycle(rng.permutation(source.held_out).tolist()), count)
         pairs = source.pairs(items, self.cameras, self._scenes.emptied, rng)
         batches = (Batch.of(self.examples(pair), device) for pair in pairs)
-        masks = ((_plane(self._find(self._fit(each.wiener))), _plane(self._fit(each.mask))) for each in batches)
+        find = partial(masks_of, self.network, mirrored=self.card.mirrored)
+        masks = ((_plane(find(self._fit(each.wiener))), _plane(self._fit(each.mask))) for each in batches)
         return {"confidence": fit_confidence(masks)}
 
     def graph(self) -> onnx.ModelProto:
@@ -147,11 +155,6 @@ class DetectionRecipe(Recipe):
 
     def _trace(self) -> onnx.ModelProto:
         return trace(self.network, {"wiener": torch.zeros(1, 3, self._side, self._side)}, "mask")
-
-    def _find(self, wiener: Tensor) -> Tensor:
-        """As `Detector` does."""
-        found = self.network(wiener)
-        return (found + self.network(wiener.flip(3)).flip(3)) / 2 if self.card.mirrored else found
 
     def _fit(self, planes: Tensor) -> Tensor:
         """To the network's square, as `Detector` does."""
