@@ -2,7 +2,7 @@
 
     python -m benchmarks.detectors PSF TOP,LEFT,HEIGHT,WIDTH WORK_FOLDER --train FOLDER... --test FOLDER...
 
-Its default budget wants a GPU. It writes results.json and tables.md after each training, and a second run goes on from those.
+It writes results.json and tables.md after each training, and a second run goes on from those.
 """
 
 import argparse

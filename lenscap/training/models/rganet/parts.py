@@ -50,7 +50,7 @@ DESIGNS = {
         denoises=True,
         shared_gaze=True,
         light_filters=True,
-        without=frozenset({Part.FCE, Part.SECOND_GAZE}),
+        without=frozenset({Part.FCE, Part.SECOND_GAZE}),  # FCE and RA gain nothing, and a second gaze doubles a step
     ),
     Size.PAPER: Design("pvt_v2_b1.in1k", 352, 64, 5, False, shared_gaze=False, light_filters=False),
 }

@@ -64,7 +64,7 @@ class RganetRecipe(DetectionRecipe):
         if self._design.input_px % 32:
             raise LenscapError(f"--side must be a multiple of 32, and {input_px} is not.")
         super().__init__(RGANet(self._design), self._card(), concealed, empty, pretrained)
-        self._usual = self._design == DESIGNS[Size.COMPACT]
+        self._usual = self._design == DESIGNS[Size.COMPACT] and not self._asked_without
         self._paper, self._int8 = size is Size.PAPER, int8
         self._taught = teacher and not self._paper
         self._teacher: SIE | None = None
@@ -81,7 +81,8 @@ class RganetRecipe(DetectionRecipe):
         design = self._design
         facts: dict[str, Any] = {"size": self._size.value, "backbone": design.backbone, "input_px": design.input_px}
         facts |= {"without": sorted(map(str, design.without))}
-        card = detector_card(design.input_px, facts, *[()] * (Part.OFE in design.without))
+        side = design.input_px
+        card = detector_card(side, facts, ()) if Part.OFE in design.without else detector_card(side, facts)
         # A second look in a mirror costs nothing in training.
         return card.model_copy(update={"mirrored": self._size is Size.COMPACT and Part.SECOND_GAZE in design.without})
 
