@@ -28,7 +28,7 @@ from lenscap.physics.operators.views import check_roi
 from lenscap.physics.psf_photograph import PsfPhotograph
 from lenscap.training.choices import Size
 from lenscap.training.data.mixture import Mixture
-from lenscap.training.models.rganet.parts import DESIGNS, Design
+from lenscap.training.models.rganet.parts import DESIGNS, Design, Part
 
 _DESIGN = DESIGNS[Size.COMPACT]
 _MAY_CHANGE = (
@@ -85,7 +85,8 @@ def prepare(arguments: argparse.Namespace, design: Design, source: Mixture, test
 
 def main(given: list[str] | None = None) -> None:
     arguments, began_s = parse(given), time.monotonic()
-    design = replace(_DESIGN, backbone=arguments.backbone, input_px=arguments.side, without=frozenset())  # every part
+    # RGANet has every part of its paper, and the baselines' first stage.
+    design = replace(_DESIGN, backbone=arguments.backbone, input_px=arguments.side, without=frozenset({Part.ADMM}))
     with ExitStack() as stack:
 
         def opened(name: str) -> Dataset:

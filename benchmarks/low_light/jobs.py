@@ -59,7 +59,7 @@ def make_examples(part: Part, share: int, shares: int) -> None:
     for pair in source.pairs(iter(items * part.looks), cameras, unchanged, rng):
         made = {}
         for kind, recipe in recipes.items():
-            inputs = (recipe.card.wiener_strengths, recipe.card.starts_from_admm, recipe.card.takes_field)
+            inputs = (recipe.card.wiener_strengths, recipe.card.corrects_admm, recipe.card.takes_field)
             made[inputs] = made.get(inputs) or [tuple(each.stored()) for each in recipe.examples(pair)]
             examples[kind] += made[inputs]
     if isinstance(part, DiffuserCam):  # A whole frame cannot be cropped or mirrored, so 140 would be learnt by heart.

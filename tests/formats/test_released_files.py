@@ -43,9 +43,18 @@ def test_its_calibration_opens_as_a_file_of_its_own(folder):
 
 @pytest.mark.parametrize("model", sorted(Path(__file__).parent.glob("*.onnx")), ids=lambda path: path.stem)
 def test_a_model_still_runs(folder, model):
-    """Each `unet` is a tiny network that has learnt nothing, so it passes Wiener's picture on."""
     (score,) = json.loads(lenscap("evaluate", "capture.h5", "--model", model, "--json", cwd=folder).stdout)["scores"]
     assert score["psnr"] > 12
+
+
+@pytest.mark.parametrize(("version", "solver"), [(1, "wiener"), (2, "wiener"), (3, "admm")])
+def test_a_model_gets_the_first_input_of_its_own_version(folder, version, solver):
+    """Each `unet` is a tiny network that has learnt nothing, so it passes that on."""
+    with open_pairs(folder / "capture.h5") as pairs:
+        methods = (Path(__file__).parent / f"unet-{version}.onnx", "wiener", "admm")
+        network, wiener, admm = (reconstruct(pairs[0].measurement, pairs.operator, each) for each in methods)
+    errors = {name: np.std(network - image) for name, image in {"wiener": wiener, "admm": admm}.items()}
+    assert min(errors, key=errors.get) == solver
 
 
 def unpacked(name, folder):

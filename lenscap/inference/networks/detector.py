@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lenscap.inference.networks.first_stage import FirstStage, Inputs
+from lenscap.inference.networks.first_stage import FirstStage
 from lenscap.inference.networks.model_file import Model, ModelOptions
 from lenscap.inference.solvers.inversion import Inversion
 from lenscap.physics.operators.base import Operator
@@ -22,38 +22,32 @@ class Detector:
         assert model.card.input_px
         self._session, self._side = model.session, model.card.input_px
         self._mirrored = model.card.mirrored
-        self._first_stage, self._strengths = FirstStage(model, operator, options), model.card.wiener_strengths
+        self._first_stage, self._filtered = FirstStage(model, operator, options), bool(model.card.wiener_strengths)
 
     def __call__(self, inversion: Inversion) -> np.ndarray:
-        inputs = self._first_stage(inversion)
-        height, width = inputs.planes.shape[1:]
-        if self._strengths and self._sees_nothing(inversion, inputs):
+        height, width = inversion.operator.scene_shape[:2]
+        if self._filtered and _is_blank(inversion):
             return np.zeros((height, width), np.float32)
+        inputs = self._first_stage(inversion)
         square = np.stack([_resize(plane, self._side, self._side) for plane in inputs.planes])
         found = self._run(square)
         if self._mirrored:  # the scene and its mirror image lead to other mistakes
             found = (found + self._run(square[..., ::-1])[:, ::-1]) / 2
         return np.clip(_resize(found, height, width), 0, 1)
 
-    def _sees_nothing(self, inversion: Inversion, inputs: Inputs) -> bool:
-        """A weaker filter than the test's own lets more noise through, in which a faint scene may be lost."""
-        strength = self._strengths[0]
-        return _is_blank(inversion, inputs.planes[:3].transpose(1, 2, 0), inputs.white, strength) and (
-            strength >= _BLANK_STRENGTH or _is_blank(inversion, inversion.wiener(_BLANK_STRENGTH), 1, _BLANK_STRENGTH)
-        )
-
     def _run(self, planes: np.ndarray) -> np.ndarray:
         (found,) = self._session.run(None, {"wiener": np.ascontiguousarray(planes[None], np.float32)})
         return found[0, 0]
 
 
-def _is_blank(inversion: Inversion, image: np.ndarray, white: float, strength: float) -> bool:
+def _is_blank(inversion: Inversion) -> bool:
     """Whether the scene is one flat colour and noise. A network takes a dim frame's blotches for objects."""
+    image = inversion.wiener(_BLANK_STRENGTH)
     # The blur darkens the scene's rim.
     rims = [(side, round(np.clip(inversion.resolution_px, side / 16, side / 4))) for side in image.shape[:2]]
     rows, columns = (slice(rim, side - rim, max(side // _SAMPLES, 1)) for side, rim in rims)
-    scene = image[rows, columns] * np.float64(white)
-    noise = inversion.noise_variance(strength, (rows, columns))
+    scene = image[rows, columns].astype(np.float64)
+    noise = inversion.noise_variance(_BLANK_STRENGTH, (rows, columns))
     squares = np.square(scene - scene.mean(axis=(0, 1))) / np.maximum(noise, 1e-300)
     return bool(squares.mean() < _BLANK_MEAN_SQUARE and squares.max() < _BLANK_PEAK**2)
 

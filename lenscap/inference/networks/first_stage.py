@@ -11,7 +11,7 @@ import numpy as np
 from lenscap.errors import LenscapError
 from lenscap.images.planes import to_planes
 from lenscap.inference.networks.model_file import Model, ModelCard, ModelOptions
-from lenscap.inference.solvers.completion import Completion, SolvedInversion
+from lenscap.inference.solvers.completion import Completion, SolvedInversion, lacks_calibration
 from lenscap.inference.solvers.inversion import FourierInversion, Inversion
 from lenscap.physics.camera import PsfCamera
 from lenscap.physics.operators.base import Operator
@@ -51,7 +51,7 @@ def field_plane(inversion: Inversion) -> np.ndarray:
 
     It is the squared distance from the sensor's middle, in halves of its longer side. A calibration undoes that.
     """
-    if not isinstance(inversion, SolvedInversion):
+    if not lacks_calibration(inversion):
         return np.full((1, *inversion.operator.scene_shape[:2]), _NO_FIELD, np.float32)
     view, size = inversion.operator.view, np.array(inversion.operator.sensor_shape[1::-1], np.float32)
     pixels = np.dstack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in view.shape[::-1])))
@@ -65,13 +65,15 @@ def padded(planes: np.ndarray, multiple: int) -> np.ndarray:
 
 
 class Preparation:
-    """What `admm` does for a model before the filter, where there is no calibration."""
+    """What `admm` does for a model before the filter."""
 
     def __init__(self, card: ModelCard) -> None:
         self._card, self._complete = card, Completion()
 
     def __call__(self, inversion: Inversion) -> Inversion:
-        if self._card.starts_from_admm:
+        if self._card.corrects_admm and isinstance(inversion, FourierInversion):
+            return self._complete.solved(inversion, expected=True)
+        if self._card.starts_from_admm and lacks_calibration(inversion):
             return self._complete.solved(inversion)
         return self._complete(inversion) if self._card.task == "reconstruct" else inversion
 

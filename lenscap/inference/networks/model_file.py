@@ -57,11 +57,12 @@ class OwnCamera(BaseModel):
 
 
 class ModelCard(BaseModel):
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     task: Task = "reconstruct"
     architecture: Literal["unet", "diffusion", "rganet", "unrolled", "baseline", "denoiser"] = "unet"
     wiener_strengths: tuple[PositiveFloat, ...]  # one RGB input for each; with none, the measurement itself
     starts_from_admm: bool = False  # whether, with no calibration, `admm`'s result is the first input
+    corrects_admm: bool = False  # the same through any one PSF, and the other inputs are the filter's corrections of it
     takes_field: bool = False  # whether the last input is the `field_plane`
     admm_share: float = Field(0, ge=0, le=1)  # of `admm`'s result, where it starts from that, in its picture
     size_multiple: int = Field(ge=1, le=256)

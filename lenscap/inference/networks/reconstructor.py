@@ -11,7 +11,7 @@ from lenscap.images.planes import to_image
 from lenscap.inference.networks.first_stage import FirstStage, noise_level, padded
 from lenscap.inference.networks.model_file import Model, ModelOptions
 from lenscap.inference.networks.sampler import Sampler
-from lenscap.inference.solvers.completion import is_solved_first
+from lenscap.inference.solvers.completion import lacks_calibration
 from lenscap.inference.solvers.inversion import Inversion
 from lenscap.physics.operators.base import Operator
 
@@ -39,7 +39,7 @@ class Reconstructor:
             empty &= inversion.measurement.dark_channels()
             colours[:, empty] = colours[:, ~empty].mean(axis=1, keepdims=True)
         images = self._at_any_resolution(planes, inversion.resolution_px)
-        if (share := self._model.card.admm_share) and is_solved_first(inversion):
+        if (share := self._model.card.admm_share) and lacks_calibration(inversion):
             images = (each + np.float32(share) * (to_image(planes[:3]) - each) for each in images)
         image, spread = _mean_and_spread(images)
         image[..., empty] = 0

@@ -145,10 +145,13 @@ class CoarseGrid:
 
     def light(self, problem: GridProblem, scene: np.ndarray) -> np.ndarray:
         """What a scene on this grid sends to the sensor and around it, as planes on the convolution's whole grid."""
-        convolution = self._wiener.convolution
-        spectra = np.zeros((len(scene), *convolution.transfer.shape[1:]), np.complex64)
-        spectra[:, *self._kept] = fourier.rfft2(scene) * self._half_transfer * (problem.unit / np.float32(self._share))
-        return fourier.irfft2(spectra, convolution.shape)
+        return fourier.irfft2(self.spectra(problem, scene, self._half_transfer), self._wiener.convolution.shape)
+
+    def spectra(self, problem: GridProblem, scene: np.ndarray, gain: np.ndarray | float = 1) -> np.ndarray:
+        """Of a scene on this grid, as the convolution's whole grid has them."""
+        spectra = np.zeros((len(scene), *self._wiener.convolution.transfer.shape[1:]), np.complex64)
+        spectra[:, *self._kept] = fourier.rfft2(scene) * gain * (problem.unit / np.float32(self._share))
+        return spectra
 
     def _low(self, spectra: Iterable[np.ndarray]) -> np.ndarray:
         return np.stack([spectrum[self._kept] for spectrum in spectra])

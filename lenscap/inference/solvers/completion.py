@@ -18,8 +18,8 @@ class SolvedInversion(FourierInversion):
     scene: np.ndarray = field(kw_only=True)  # `admm`'s
 
 
-def is_solved_first(inversion: Inversion) -> TypeGuard[FourierInversion]:
-    """Whether `Completion.solved` runs `admm` on it, as it does where there is one PSF and no calibrated screen."""
+def lacks_calibration(inversion: Inversion) -> TypeGuard[FourierInversion]:
+    """Whether there is one PSF and no calibrated screen, as for image files."""
     return isinstance(inversion, FourierInversion) and is_doubted(inversion)
 
 
@@ -43,12 +43,16 @@ class Completion:
             return inversion
         return replace(inversion, analysis=_completed(inversion, self.light(inversion)))
 
-    def solved(self, inversion: Inversion) -> Inversion:
-        """The same from the whole `admm` method, which allows for a wrong PSF, and with its result."""
-        if not is_solved_first(inversion):
-            return inversion
+    def solved(self, inversion: FourierInversion, expected: bool = False) -> SolvedInversion:
+        """The same from the whole `admm` method, which allows for a wrong PSF, and with its result.
+
+        If that is `expected`, the filter keeps it at the frequencies that the mask blocks, and corrects the others.
+        A plain filter leaves holes there, which spread over the whole picture, too far for a network to fill them.
+        """
         scene, problem, solution = self._solver.on_camera(inversion)
         analysis = _completed(inversion, problem.grid.light(problem, solution))
+        if expected:
+            analysis = replace(analysis, expected=problem.grid.spectra(problem, solution))
         return SolvedInversion(inversion.operator, inversion.measurement, analysis, scene=scene)
 
 

@@ -1,7 +1,7 @@
 """Wiener deconvolution with a 1/f² prior."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,14 @@ class Analysis:
     prior: np.ndarray  # λ |D|², per channel and frequency
     strength: np.ndarray  # λ, per channel
     variance: np.ndarray  # the measurement's
+    expected: np.ndarray | None = None  # the spectrum of a scene that the prior pulls towards, in place of a flat one
 
     def firmer(self, times: float) -> "Analysis":
         """As if the noise had this many times its power."""
         if times == 1:
             return self
-        return Analysis(self.filled, *(part * np.float32(times) for part in (self.prior, self.strength, self.variance)))
+        prior, strength, variance = (part * np.float32(times) for part in (self.prior, self.strength, self.variance))
+        return replace(self, prior=prior, strength=strength, variance=variance)
 
 
 class Wiener:
@@ -101,6 +103,8 @@ class Wiener:
             total[self.low] += self.weak_transfer[own] if self.weak_transfer.ndim == 3 else self.weak_transfer
             scene = wiener_filter(spectrum, transfers[own], total)
             scene[self.low] += analysis.filled.fallback[channel] / total[self.low]
+            if analysis.expected is not None:
+                scene += analysis.expected[channel] * (analysis.prior[channel] * np.float32(strength) / total)
             yield scene
 
     def crop(self, planes: np.ndarray) -> np.ndarray:

@@ -42,6 +42,7 @@ class CameraMix:
     white_e: tuple[float, float, float] = (80, 700, 40_000)  # the least, likeliest and most for a pixel
     zoom: tuple[float, float] = (0.5, 1.0)  # how much of a picture's side is shown
     dimmed: float = 0.06  # the share of calibrated scenes that are dimmed, down to black
+    unsolved: float = 0  # the share of them that `admm` is not run on
     scenes_per_camera: int = 4
 
 
@@ -134,7 +135,8 @@ class SimulatedCamera:
         seen = np.asarray if screen else view.extract
         truth = seen(shown if scene.target is None else from_picture(place(scene.target)))
         mask = None if scene.mask is None else seen(place(scene.mask)) / np.float32(255)
-        return TrainingPair(invert(measurement, self.known), truth, mask, in_scene_units=scene.target is None)
+        unsolved = bool(screen and self.mix.unsolved and rng.random() < self.mix.unsolved)
+        return TrainingPair(invert(measurement, self.known), truth, mask, scene.target is None, unsolved=unsolved)
 
     def _framing(self, picture_px: int, rng: np.random.Generator) -> tuple[Crop, Crop]:
         """A random part of a picture, and where it lies: on the screen, or else on the sensor's grid."""

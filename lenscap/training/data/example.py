@@ -12,7 +12,7 @@ from torch.nn import functional
 from lenscap.images.planes import to_planes
 from lenscap.inference.networks.first_stage import Preparation, field_plane, network_input, noise_level
 from lenscap.inference.networks.model_file import ModelCard
-from lenscap.inference.solvers.completion import SolvedInversion
+from lenscap.inference.solvers.completion import SolvedInversion, lacks_calibration
 from lenscap.inference.solvers.inversion import Inversion
 
 
@@ -25,11 +25,12 @@ class TrainingPair:
     mask: np.ndarray | None = None  # H × W, from 0 to 1
     in_scene_units: bool = True
     field: np.ndarray | None = None  # the `field_plane`, for a model that takes it
+    unsolved: bool = False  # it stands for a camera that no one PSF describes, whose frames get only the filter
 
     def prepared(self, card: ModelCard) -> "TrainingPair":
-        inversion = Preparation(card)(self.inversion)
+        inversion = self.inversion if self.unsolved else Preparation(card)(self.inversion)
         truth = self.truth
-        if isinstance(inversion, SolvedInversion) and self.in_scene_units:
+        if isinstance(inversion, SolvedInversion) and lacks_calibration(inversion) and self.in_scene_units:
             # No network can tell how much light a camera lost, so it learns to keep `admm`'s brightness.
             truth = truth * np.float32((inversion.scene.mean() + 1e-9) / (truth.mean() + 1e-9))
         field = field_plane(inversion) if card.takes_field else None

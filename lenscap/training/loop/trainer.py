@@ -70,7 +70,8 @@ class Training:
         self._steps = run.steps or (math.inf if run.minutes else recipe.default_steps(len(source.training)))
         self._facts = source.facts | recipe.settings() | {"seed": run.seed}
         self._facts |= {"started_from": run.start.facts} if run.start else {}
-        self._identity = self._facts | recipe.card.model_dump(include={"architecture", "design"}, mode="json")
+        form = recipe.card.model_dump(include={"architecture", "design", "corrects_admm"}, mode="json")
+        self._identity = self._facts | form
         self._identity |= {"steps": run.steps, "minutes": run.minutes}
         self.step, self._spent_s = 0, 0.0
         self._best: dict[str, Any] = {}  # the score, step and weights, for a recipe that is judged

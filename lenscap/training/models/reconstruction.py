@@ -25,7 +25,7 @@ PLAIN_CAMERAS = CameraMix(mask_px=(110, 250), calibrated=0.6, framed=0.5, framed
 
 
 class ReconstructionRecipe(Recipe):
-    cameras = CameraMix(square=False, framed_px=224)
+    cameras = CameraMix(square=False, framed_px=224, white_e=(60, 300, 40_000), unsolved=0.1)
     learning_rate = 2e-3
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
@@ -41,7 +41,7 @@ class ReconstructionRecipe(Recipe):
     def fitted(self, source: Source) -> dict[str, Any]:
         """On a real camera, a network that has met only random simulated ones corrects about twice too much."""
         generic = source.simulates and source.operator is None and source.target == "shown"
-        return {"admm_share": 0.5} if generic and self.card.starts_from_admm else {}
+        return {"admm_share": 0.5} if generic and self.card.corrects_admm else {}
 
     @abstractmethod
     def reconstruct(self, batch: Batch) -> Tensor:

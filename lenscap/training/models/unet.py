@@ -66,7 +66,7 @@ class UNetRecipe(ReconstructionRecipe):
         self.cameras = self.cameras if wide else PLAIN_CAMERAS
         self.card = ModelCard(
             wiener_strengths=WIENER_STRENGTHS,
-            starts_from_admm=wide,
+            corrects_admm=wide,
             takes_field=wide,
             size_multiple=SIZE_MULTIPLE,
             design={"wide": True} if wide else {},

@@ -61,7 +61,10 @@ class WienerStage(nn.Module):
         fallback, floor = np.zeros_like(analysis.filled.spectrum), np.zeros_like(analysis.prior)
         fallback[wiener.low], floor[wiener.low] = analysis.filled.fallback, wiener.weak_transfer
         spectrum, extra, prior = map(self._tensor, (analysis.filled.spectrum, fallback, analysis.prior))
-        totals = power + self._tensor(floor) + self.log_strengths.exp()[:, None, None, None] * prior
+        priors = self.log_strengths.exp()[:, None, None, None] * prior
+        totals = power + self._tensor(floor) + priors
+        if analysis.expected is not None:
+            extra = extra + priors * self._tensor(analysis.expected)
         solved = torch.fft.irfft2(wiener_filter(spectrum, transfer, totals) + extra / totals, wiener.convolution.shape)
         scenes = self._extract(solved[wiener.convolution.window], view)
         if isinstance(pair.inversion, SolvedInversion):

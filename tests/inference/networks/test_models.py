@@ -1,17 +1,21 @@
 """The shipped reconstructors, and the sampler."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lenscap.capture.datasets.samples import load_sample
 from lenscap.errors import LenscapError
 from lenscap.images.colour import from_picture, linear_to_srgb, to_picture
+from lenscap.images.planes import to_planes
 from lenscap.inference.methods import load_method
 from lenscap.inference.networks.first_stage import field_plane
 from lenscap.inference.networks.model_file import SHIPPED, ModelOptions, open_model
 from lenscap.inference.networks.sampler import ddim_steps, signal_shares
 from lenscap.inference.solvers.completion import Completion
 from lenscap.inference.solvers.invert import invert
+from lenscap.physics import fourier
 from lenscap.physics.camera import PsfCamera
 from lenscap.physics.measurement import Measurement
 from lenscap.physics.operators.views import Crop
@@ -134,6 +138,29 @@ def test_completing_a_cropped_measurement_takes_streaks_out_of_the_wiener_result
     psf, truth = dotted_psf(side=110), scene()
     inversion = invert(Measurement.uncalibrated(measured(truth, psf, noise=1e-4)), PsfCamera(psf))
     before, after = (psnr_db(each.wiener(), truth) for each in (inversion, Completion()(inversion)))
+    assert after > before + 0.3
+
+
+@pytest.mark.parametrize("strength", [0.15, 1, 30])
+def test_a_filter_that_expects_the_true_scene_gives_it_back_from_a_frame_with_no_noise(strength):
+    camera, truth = PsfCamera(dotted_psf()), scene()
+    wiener = camera.wiener
+    analysis = wiener.analyse(Measurement.uncalibrated(measured(truth, camera.psf, noise=0.01)))
+    spectrum = fourier.rfft2(wiener.convolution.pad(to_planes(truth)))
+    filled = analysis.filled._replace(
+        spectrum=spectrum * wiener.convolution.transfer, fallback=wiener.weak_transfer * spectrum[:, *wiener.low]
+    )
+    plain = replace(analysis, filled=filled)
+    assert psnr_db(wiener.crop(wiener.invert(plain, strength)), truth) < 35
+    assert np.allclose(wiener.crop(wiener.invert(replace(plain, expected=spectrum), strength)), truth, atol=1e-4)
+
+
+def test_on_a_calibrated_rig_a_correction_of_admm_is_nearer_the_truth_than_the_plain_filter(calibration):
+    shown = load_sample("astronaut")
+    (frame,) = small_simulator().rig().acquire([Shot(0.5, picture=shown)])
+    inversion = invert(calibration.measure(frame), calibration.operator)
+    solved = Completion().solved(inversion, expected=True)
+    before, after = (psnr_db(each.wiener(), from_picture(shown)) for each in (inversion, solved))
     assert after > before + 0.3
 
 

@@ -16,7 +16,8 @@ from lenscap.capture.real_scenes import Orientation
 from lenscap.errors import LenscapError
 from lenscap.images.planes import to_planes
 from lenscap.inference.networks.first_stage import network_input
-from lenscap.inference.networks.model_file import scene_hash
+from lenscap.inference.networks.model_file import ModelCard, scene_hash
+from lenscap.inference.solvers.completion import SolvedInversion
 from lenscap.physics.deconvolution.wiener import Wiener
 from lenscap.physics.psf_match import same_psf
 from lenscap.training.choices import Preset
@@ -86,7 +87,8 @@ def test_the_learning_stage_is_the_one_that_inference_runs(folder):
     (cropped,) = pairs(one_camera(), 1)
     place = PlacedView(Place(roi=astuple(VIEW), orientation=Orientation(turn_deg=90, mirrored=True)))
     turned = replace(cropped, inversion=replace(cropped.inversion, operator=one_camera().operator.with_view(place)))
-    for pair in (seen, blurred, cropped, turned):
+    solved = seen.prepared(ModelCard(wiener_strengths=STRENGTHS, corrects_admm=True, size_multiple=1))
+    for pair in (seen, blurred, cropped, turned, solved):
         wiener = pair.inversion.operator.wiener
         stage = WienerStage(wiener, STRENGTHS)
         stage.log_psf_gain.data.normal_(0, 0.05, generator=torch.Generator().manual_seed(0))
@@ -97,7 +99,15 @@ def test_the_learning_stage_is_the_one_that_inference_runs(folder):
         planes = stage([pair])[0].planes[:6]
         assert np.abs(planes.detach().numpy() - expected).max() < 5e-4
         planes.square().sum().backward()
-        assert stage.log_psf_gain.grad.any() and stage.log_strengths.grad.all()
+        assert stage.log_psf_gain.grad.any() and stage.log_strengths.grad[pair is solved :].all()
+
+
+def test_some_calibrated_examples_stand_for_cameras_that_admm_is_not_run_on():
+    card = ModelCard(wiener_strengths=STRENGTHS, corrects_admm=True, size_multiple=1)
+    found = pairs(random_cameras(), 16, replace(BRIGHT, calibrated=1, unsolved=0.5))
+    solved = [pair.prepared(card) for pair in found]
+    assert {isinstance(pair.inversion, SolvedInversion) for pair in solved} == {True, False}
+    assert all(np.array_equal(one.truth, other.truth) for one, other in zip(found, solved, strict=True))
 
 
 def test_every_kind_of_random_camera_gives_an_input_that_shows_its_truth():

@@ -31,7 +31,7 @@ class WideRecipe(EstimatingRecipe):
     def __init__(self, lpips_weight: float | None = None) -> None:
         super().__init__(WideDiffusion(), {"size": Size.COMPACT.value, "wide": True}, lpips_weight)
         self._asked_lpips_weight = lpips_weight
-        self.card = self.card.model_copy(update={"starts_from_admm": True, "takes_field": True})
+        self.card = self.card.model_copy(update={"corrects_admm": True, "takes_field": True})
 
     def adopt(self, card: ModelCard) -> Recipe:
         is_light = not card.design.get("wide") and card.architecture in ("unet", "diffusion")
@@ -39,7 +39,7 @@ class WideRecipe(EstimatingRecipe):
 
     def suit(self, source: Source, start: ModelCard) -> None:
         """A `unet` that has learnt from this very data has little to gain. Holding it makes the steps quicker."""
-        if start.architecture == "unet" and source.facts.items() <= start.training.items():
+        if start.architecture == "unet" and start.corrects_admm and source.facts.items() <= start.training.items():
             self._unet.requires_grad_(False)
 
     def loss(self, batch: Batch) -> Tensor:

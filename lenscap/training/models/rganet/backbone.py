@@ -64,13 +64,14 @@ class SIE(nn.Module):
                 part.requires_grad_(True)
             for block in self.backbone.blocks:
                 block.drop_path1 = block.drop_path2 = nn.Identity()
-                block.attn.fused_attn = False  # for so few tokens, a CPU is quicker without
 
     def stages(self, image: Tensor) -> list[Tensor]:
         """The backbone's own four maps. The last knows most of what things are."""
         if not self._plain:
             return list(self.backbone(image))[-4:]
         tokens, depth = image.shape[-1] // _TOKEN_PX, len(self.backbone.blocks)
+        for block in self.backbone.blocks:
+            block.attn.fused_attn = image.is_cuda  # for so few tokens, a CPU is quicker without
         image = image if self.backbone.pos_embed.requires_grad else image.detach()
         enlarged = functional.interpolate(image, tokens * self._patch_px, mode="bilinear")
         taken = [depth * sixths // 6 - 1 for sixths in (3, 4, 5, 6)]

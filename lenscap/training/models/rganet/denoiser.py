@@ -18,12 +18,14 @@ def _stack(inputs: int, outputs: int, count: int, stride: int = 1) -> nn.Sequent
 
 
 class Denoiser(nn.Module):
-    """A small U-Net that corrects the Wiener result. A backbone that grew up on photographs takes noise for texture."""
+    """A small U-Net that corrects its first input. A backbone that grew up on photographs takes noise for texture."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int) -> None:
         super().__init__()
         fine, middle, coarse = _WIDTHS
-        self.down = nn.ModuleList([_stack(3, fine, 2, 2), _stack(fine, middle, 2, 2), _stack(middle, coarse, 3, 2)])
+        self.down = nn.ModuleList(
+            [_stack(3 * inputs, fine, 2, 2), _stack(fine, middle, 2, 2), _stack(middle, coarse, 3, 2)]
+        )
         self.up = nn.ModuleList([_stack(coarse + middle, middle, 1), _stack(middle + fine, fine, 1)])
         self.correct = nn.Conv2d(fine, 3, 3, padding=1)
         nn.init.zeros_(self.correct.weight)
@@ -36,4 +38,4 @@ class Denoiser(nn.Module):
         for stack in self.up:
             finer = levels.pop()
             features = stack(torch.cat([resize(features, finer.shape[-1]), finer], dim=1))
-        return image + resize(self.correct(features), image.shape[-1])
+        return image[:, :3] + resize(self.correct(features), image.shape[-1])

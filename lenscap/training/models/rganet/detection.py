@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from typing import Any
@@ -38,7 +39,8 @@ _WIENER_STRENGTH = 0.35  # the usual filter smooths for the eye, and a network m
 _NEW_LAYERS_RATE = 15  # times the pretrained backbone's
 _BLOCK_RATE = 0.88  # of a transformer's block, against the next one's
 _EPOCHS = 12
-_CALIBRATION_EXAMPLES = 320
+_CALIBRATION_EXAMPLES = 640
+_CALIBRATION_EMPTY = 0.5  # a camera that waits for an object often sees none, and its false ones then count
 
 
 def detector_card(
@@ -65,9 +67,9 @@ class DetectionRecipe(Recipe):
     """Its network gives probabilities, and has `logits`, which gives a list of maps to take the loss on."""
 
     crop_px = None
-    batch_size, gpu_batch_size, fresh_per_step = 16, 64, 4
+    batch_size, gpu_batch_size, fresh_per_step = 16, 64, 6
     learning_rate, fine_tuning_rate, max_gradient = 1e-4, 4e-5, 1.0
-    validation_examples, judged_by = 100, "s_measure"
+    validation_examples, judged_by = 200, "s_measure"
 
     def __init__(
         self,
@@ -93,6 +95,7 @@ class DetectionRecipe(Recipe):
             white_e=(120, 5000, 80_000),  # so dim that it learns to tell a blotch of noise from an object
             zoom=(1.0, 1.0),
             dimmed=0,
+            unsolved=0.1 * card.corrects_admm,
             scenes_per_camera=8,
         )
 
@@ -135,15 +138,15 @@ class DetectionRecipe(Recipe):
         wiener, truth, mask = map(self._fit, (batch.wiener, batch.truth, batch.mask))
         found = masks_of(self.network, wiener, self.card.mirrored)
         scores = mask_scores(_plane(found), mask_picture(_plane(mask)))
-        pictures = {"scene": encode(truth), "input": encode(wiener), "found": found, "mask": mask}
+        pictures = {"scene": encode(truth), "input": encode(wiener[:, :3]), "found": found, "mask": mask}
         return scores, {name: picture[0].expand(3, -1, -1) for name, picture in pictures.items()}
 
     @torch.no_grad()
     def fitted(self, source: Source) -> dict[str, Any]:
         rng, device = np.random.default_rng(0), next(self.network.parameters()).device
-        count = min(len(source.held_out) * (2 if source.simulates else 1), _CALIBRATION_EXAMPLES)
+        count = min(len(source.held_out) * (4 if source.simulates else 1), _CALIBRATION_EXAMPLES)
         items = islice(cycle(rng.permutation(source.held_out).tolist()), count)
-        pairs = source.pairs(items, self.cameras, self._scenes.emptied, rng)
+        pairs = source.pairs(items, self.cameras, replace(self._scenes, empty=_CALIBRATION_EMPTY).emptied, rng)
         batches = (Batch.of(self.examples(pair), device) for pair in pairs)
         find = partial(masks_of, self.network, mirrored=self.card.mirrored)
         masks = ((_plane(find(self._fit(each.wiener))), _plane(self._fit(each.mask))) for each in batches)
@@ -154,7 +157,8 @@ class DetectionRecipe(Recipe):
         return halve_initialisers(self._trace())
 
     def _trace(self) -> onnx.ModelProto:
-        return trace(self.network, {"wiener": torch.zeros(1, 3, self._side, self._side)}, "mask")
+        planes = 3 * max(len(self.card.wiener_strengths), 1)
+        return trace(self.network, {"wiener": torch.zeros(1, planes, self._side, self._side)}, "mask")
 
     def _fit(self, planes: Tensor) -> Tensor:
         """To the network's square, as `Detector` does."""

@@ -1,7 +1,5 @@
 """The region gaze module."""
 
-from collections.abc import Set
-
 import torch
 from torch import Tensor, nn
 
@@ -15,8 +13,9 @@ from lenscap.training.models.rganet.parts import Design, Part
 class RGM(nn.Module):
     """An image into features and the object's logits, both at a quarter of its side, and the backbone's last stage."""
 
-    def __init__(self, design: Design, without: Set[Part]) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
+        without = design.without
         self.sie = None if Part.SIE in without else SIE(design.backbone, design.width, design.input_px)
         self.fce = None if Part.FCE in without else FCE(design.width, design.radius, not design.first_release)
         both = self.sie is not None and self.fce is not None

@@ -21,13 +21,9 @@ def jitter(wiener: Tensor, truth: Tensor, mask: Tensor) -> tuple[Tensor, Tensor,
     grid = functional.affine_grid(affine, list(mask.shape), align_corners=False)
     planes = torch.cat([wiener, truth, mask], dim=1)
     planes = functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False)
-    *pictures, mask = planes.split([3, 3, 1], dim=1)
+    *pictures, mask = planes.split(3, dim=1)
 
     saturation, gain = 0.95 + 0.3 * spread(1, 1, 1), (0.35 * spread(1, 1, 1) + 0.15 * spread(3, 1, 1)).exp()
-    wiener, truth = (
-        (gain * torch.lerp(each.mean(dim=1, keepdim=True), each, saturation)).contiguous(
-            memory_format=torch.channels_last
-        )
-        for each in pictures
-    )
+    *inputs, truth = (gain * torch.lerp(each.mean(dim=1, keepdim=True), each, saturation) for each in pictures)
+    wiener, truth = (each.contiguous(memory_format=torch.channels_last) for each in (torch.cat(inputs, dim=1), truth))
     return wiener, truth, mask

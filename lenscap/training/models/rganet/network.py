@@ -1,6 +1,5 @@
 """RGANet behind its Wiener stage, which all models share."""
 
-from collections.abc import Set
 from typing import NamedTuple
 
 import torch
@@ -26,17 +25,17 @@ class Look(NamedTuple):
 
 
 class RGANet(nn.Module):
-    """N × 3 × S × S linear Wiener results with white at 1, into N × 1 × S × S probabilities of the object."""
+    """N × (3 or 6) × S × S linear first results with white at 1, into N × 1 × S × S probabilities of the object."""
 
-    def __init__(self, design: Design, without: Set[Part] = frozenset()) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        without = design.without | without
+        without = design.without
         if {Part.SIE, Part.FCE} <= without:
             raise LenscapError("Without both sie and fce the network sees nothing, and only --size paper has fce.")
         self._twice = Part.SECOND_GAZE not in without
         count = 2 if self._twice and not design.shared_gaze else 1
-        self.denoiser = Denoiser() if design.denoises and not {Part.OFE, Part.DENOISER} & without else None
-        self.gazes = nn.ModuleList(RGM(design, without) for _ in range(count))
+        self.denoiser = Denoiser(1 + design.takes_admm) if design.has_denoiser else None
+        self.gazes = nn.ModuleList(RGM(design) for _ in range(count))
         self.ra = RA(design.first_release) if self._twice and Part.RA not in without else None
         self.hfd = HFD(design.width) if self._twice and Part.HFD not in without else None
         summary = 2 * design.width * (1 + self._twice)

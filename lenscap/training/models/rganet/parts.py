@@ -1,17 +1,18 @@
 """What can be chosen about the network. It imports no torch, so that the command line can offer the choices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from lenscap.training.choices import Size
 
-CONCEALED, EMPTY = 0.0, 0.12  # the usual shares of simulated scenes whose object is disguised, and taken away
+CONCEALED, EMPTY = 0.12, 0.12  # the usual shares of simulated scenes whose object is disguised, and taken away
 
 
 class Part(StrEnum):
     """What an ablation can leave out."""
 
     OFE = "ofe"  # the network sees the measurement itself
+    ADMM = "admm"  # the denoiser gets one Wiener result, and nothing from the solver
     DENOISER = "denoiser"  # the OFE is the Wiener filter alone
     SIE = "sie"  # the frequency cues alone
     FCE = "fce"
@@ -33,6 +34,18 @@ class Design:
     # As in `rganet-light`: SFFF has a rank of 4, FCE no whitening and RA no peak, and nothing judges presence.
     first_release: bool = False
     without: frozenset[Part] = frozenset()
+
+    def lacking(self, *parts: Part) -> "Design":
+        return replace(self, without=self.without | set(parts))
+
+    @property
+    def has_denoiser(self) -> bool:
+        return self.denoises and not {Part.OFE, Part.DENOISER} & self.without
+
+    @property
+    def takes_admm(self) -> bool:
+        """Only a denoiser can join the solver's result and the filter's."""
+        return self.has_denoiser and Part.ADMM not in self.without
 
     @property
     def joining_kernel(self) -> int:

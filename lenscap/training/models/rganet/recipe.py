@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from lenscap.errors import LenscapError
@@ -23,6 +23,7 @@ from lenscap.training.models.rganet.layers import normalise, resize
 from lenscap.training.models.rganet.losses import structure_loss
 from lenscap.training.models.rganet.network import RGANet
 from lenscap.training.models.rganet.parts import CONCEALED, DESIGNS, EMPTY, FIRST_RELEASE, Design, Part
+from lenscap.training.models.unet import WIENER_STRENGTHS
 
 _PAPER_EPOCHS = 100
 _LEAST_OBJECT = 0.001  # of the picture
@@ -56,10 +57,9 @@ class RganetRecipe(DetectionRecipe):
         """
         design, self._size, self._asked_without = design or DESIGNS[size], size, frozenset(without)
         self._design = replace(
-            design,
+            design.lacking(*self._asked_without),
             backbone=backbone or design.backbone,
             input_px=input_px or design.input_px,
-            without=design.without | self._asked_without,
         )
         if self._design.input_px % 32:
             raise LenscapError(f"--side must be a multiple of 32, and {input_px} is not.")
@@ -80,9 +80,11 @@ class RganetRecipe(DetectionRecipe):
     def _card(self) -> ModelCard:
         design = self._design
         facts: dict[str, Any] = {"size": self._size.value, "backbone": design.backbone, "input_px": design.input_px}
-        facts |= {"without": sorted(map(str, design.without))}
+        facts |= {"without": sorted(map(str, design.without - {Part.ADMM}))}  # `corrects_admm` tells of that
         side = design.input_px
         card = detector_card(side, facts, ()) if Part.OFE in design.without else detector_card(side, facts)
+        if design.takes_admm:
+            card = card.model_copy(update={"corrects_admm": True, "wiener_strengths": WIENER_STRENGTHS})
         # A second look in a mirror costs nothing in training.
         return card.model_copy(update={"mirrored": self._size is Size.COMPACT and Part.SECOND_GAZE in design.without})
 
@@ -92,12 +94,17 @@ class RganetRecipe(DetectionRecipe):
         alike = all(theirs.get(key) == ours.get(key) for key in ("size", "backbone", "input_px"))
         if theirs == _LIGHT and self._usual:
             self.make_light(card.wiener_strengths)
-        elif alike and theirs != ours and self._asked_without <= (without := frozenset(map(Part, theirs["without"]))):
-            self._design = replace(self._design, without=without)
-            self.network, self.card = RGANet(self._design), self._card()
-            if self._thrifty:
-                self._hold_half()
+        elif alike:
+            without = frozenset(map(Part, theirs["without"])) | (set() if card.corrects_admm else {Part.ADMM})
+            if self._asked_without <= without != self._design.without:
+                self._design = replace(self._design, without=without)
+                self.network, self.card = RGANet(self._design), self._card()
+                if self._thrifty:
+                    self._hold_half()
         return self
+
+    def part_for(self, card: ModelCard) -> nn.Module | None:
+        return super().part_for(card) if card.corrects_admm == self.card.corrects_admm else None
 
     def _hold_half(self) -> None:
         for sie in (module for module in self.network.modules() if isinstance(module, SIE)):

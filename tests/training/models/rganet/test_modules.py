@@ -97,19 +97,19 @@ def test_the_second_gazes_answer_is_warped_back_onto_the_scene():
             logits = 5 * torch.nn.functional.avg_pool2d(image[:, :1], 4)
             return logits.expand(-1, COMPACT.width, -1, -1), logits, None
 
-    network = RGANet(COMPACT, {Part.SIE})
+    network = RGANet(COMPACT.lacking(Part.SIE))
     network.gazes[0] = Brightness()
-    for logits in network.logits(square(128).expand(1, 3, -1, -1)):
+    for logits in network.logits(square(128).expand(1, 6, -1, -1)):
         assert ((logits > 0) == square(32)).all()
 
 
 @pytest.mark.parametrize("without", [set(), *({part} for part in Part if part is not Part.OFE)], ids=str)
 def test_each_part_can_be_left_out_and_all_the_rest_learns(without):
-    network = RGANet(COMPACT, without)
+    network = RGANet(COMPACT.lacking(*without))
     kept = {name.rsplit(".", 1)[-1] for name, _ in network.named_modules()}
     gone = {Part.RA, Part.HFD} if Part.SECOND_GAZE in without else without
-    assert {Part.DENOISER, Part.SIE, Part.FCE, Part.SFFF, Part.RA, Part.HFD} - kept == gone
-    look = network.look(torch.rand(2, 3, 64, 64))
+    assert {Part.DENOISER, Part.SIE, Part.FCE, Part.SFFF, Part.RA, Part.HFD} - kept == gone - {Part.ADMM}
+    look = network.look(torch.rand(2, 3 if without & {Part.ADMM, Part.DENOISER} else 6, 64, 64))
     assert len(look.logits) == (1 if Part.SECOND_GAZE in without else 2 if Part.HFD in without else 3)
     (structure_loss(look.logits, square().expand(2, -1, -1, -1)) + look.presence.sum()).backward()
     assert all(each.grad is not None and each.grad.isfinite().all() for each in network.parameters())
@@ -117,7 +117,7 @@ def test_each_part_can_be_left_out_and_all_the_rest_learns(without):
 
 def test_a_network_with_no_cues_is_refused():
     with pytest.raises(LenscapError, match="sees nothing"):
-        RGANet(COMPACT, {Part.SIE, Part.FCE})
+        RGANet(COMPACT.lacking(Part.SIE, Part.FCE))
 
 
 @pytest.mark.parametrize("mask", [square() * 0, square(), square() * 0 + 1], ids=["empty", "square", "full"])
@@ -140,8 +140,8 @@ def test_a_mistake_costs_more_near_the_outline():
 
 
 def test_jitter_moves_the_mask_with_the_scene():
-    wiener, truth, mask = jitter(*(square().expand(16, channels, -1, -1) for channels in (3, 3, 1)))
-    assert torch.equal(wiener, truth)
+    wiener, truth, mask = jitter(*(square().expand(16, channels, -1, -1) for channels in (6, 3, 1)))
+    assert torch.equal(wiener, truth.repeat(1, 2, 1, 1))
     torch.testing.assert_close(wiener / wiener.amax(dim=(2, 3), keepdim=True), mask.expand_as(wiener))
     on_the_left = mask[..., :32].sum(dim=(1, 2, 3)) > mask[..., 32:].sum(dim=(1, 2, 3))
     assert 0 < on_the_left.sum() < 16

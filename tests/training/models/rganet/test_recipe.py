@@ -110,7 +110,9 @@ def test_each_size_trains_and_onnx_runtime_agrees_with_torch(size, one_rig, tmp_
     network = training._averaged.network
     assert not torch.equal(before, network.gazes[-1].predict.weight)
 
-    wiener = torch.nn.functional.interpolate(torch.rand(1, 3, 8, 8), (64, 64), mode="bilinear")
+    wiener = torch.nn.functional.interpolate(
+        torch.rand(1, 3 if size is Size.PAPER else 6, 8, 8), (64, 64), mode="bilinear"
+    )
     (found,) = (model := open_model(out)).session.run(None, {"wiener": wiener.numpy()})
     assert found.std() > 0.015 and model.card.confidence
     np.testing.assert_allclose(found, network(wiener).detach(), atol=0.05 if size is Size.COMPACT else 1e-3)
@@ -125,12 +127,15 @@ def test_the_light_form_is_the_shipped_one():
     load_parameters(recipe.part_for(model.card), model.path)
 
 
-def test_a_model_keeps_its_own_parts_unless_one_is_to_be_left_out():
-    earlier = small(design=WHOLE)
+@pytest.mark.parametrize("without", [[], [Part.ADMM]])
+def test_a_model_keeps_its_own_parts_unless_one_is_to_be_left_out(without):
+    earlier = small(design=WHOLE, without=without)
+    assert earlier.card.design["without"] == []  # as in the files from before the solver was a part
     recipe = small().adopt(earlier.card)
     assert recipe.part_for(earlier.card) and not recipe.card.mirrored
     recipe.network.load_state_dict(earlier.network.state_dict())
     assert small(without=[Part.HFD]).adopt(earlier.card).part_for(earlier.card) is None
+    assert (small(without=[Part.ADMM]).adopt(earlier.card).part_for(earlier.card) is None) == (not without)
 
 
 @pytest.mark.parametrize("name", ["rganet", "rganet-light"])
@@ -139,7 +144,9 @@ def test_a_shipped_model_loads_for_fine_tuning_and_agrees_with_torch(name):
     recipe.adopt(model.card)
     load_parameters(recipe.part_for(model.card), model.path)
     picture = np.asarray(Image.fromarray(load_sample("astronaut")).resize((model.card.input_px,) * 2))
-    wiener = (torch.tensor(picture).permute(2, 0, 1)[None] / 255) ** 2.2
+    wiener = (torch.tensor(picture).permute(2, 0, 1)[None] / 255).repeat(
+        1, len(model.card.wiener_strengths), 1, 1
+    ) ** 2.2
     (found,) = model.session.run(None, {"wiener": wiener.contiguous().numpy()})
     assert found.min() < 0.1 and found.max() > 0.9
     np.testing.assert_allclose(found, recipe.network.eval()(wiener).detach(), atol=1e-3)
@@ -216,7 +223,8 @@ def test_the_teacher_sees_the_clean_scene_and_does_not_learn(monkeypatch):
     for recipe in (taught, alone):
         recipe.start_afresh()
         recipe.network.eval()
-    assert alone.mask_loss(scene, scene, mask) == alone.mask_loss(scene, other, mask)
+    both = scene.repeat(1, 2, 1, 1)
+    assert alone.mask_loss(both, scene, mask) == alone.mask_loss(both, other, mask)
     assert taught.mask_loss(scene, other, mask) > taught.mask_loss(scene, scene, mask) + 0.1
     assert not any(each.requires_grad for each in taught._teacher.parameters())
 
@@ -224,7 +232,7 @@ def test_the_teacher_sees_the_clean_scene_and_does_not_learn(monkeypatch):
 def test_a_thrifty_run_leaves_half_of_the_backbone_alone_and_still_teaches_all_the_rest():
     torch.manual_seed(0)
     recipe, scene = small(thrifty=True), torch.rand(2, 3, 64, 64)
-    recipe.mask_loss(scene, scene, torch.ones(2, 1, 32, 32)).backward()
+    recipe.mask_loss(scene.repeat(1, 2, 1, 1), scene, torch.ones(2, 1, 32, 32)).backward()
     idle = {name for name, each in recipe.network.named_parameters() if each.grad is None}
     assert all(".backbone." in name for name in idle)
     assert {name.split(".")[5] for name in idle if ".blocks." in name} == {"0", "1", "2"}
@@ -260,4 +268,4 @@ def test_the_command_fine_tunes_the_shipped_model_in_its_own_form(tmp_path):
         recipe = recipe.adopt(start.model.card)
         assert recipe.part_for(start.model.card) is recipe.network
         assert recipe.card.mirrored and recipe.card.input_px == start.model.card.input_px
-    assert recipe.loss(Batch(*(torch.rand(2, *shape) for shape in ((3, 96, 96), (), (3, 96, 96), (1, 96, 96))))) > 0
+    assert recipe.loss(Batch(*(torch.rand(2, *shape) for shape in ((6, 96, 96), (), (3, 96, 96), (1, 96, 96))))) > 0

@@ -19,7 +19,7 @@ class Network(MaskNetwork):
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.reconstructor, self.detector = UNet(), RGANet(design, {Part.DENOISER})
+        self.reconstructor, self.detector = UNet(), RGANet(design.lacking(Part.DENOISER))
 
     def _picture(self, wiener: Tensor) -> Tensor:
         """In sRGB. The one Wiener result stands for each of those that `unet` takes."""
