@@ -40,6 +40,7 @@ class CameraMix:
     square: bool = True  # whether the others show only a square in the middle of their sensor, and not all of it
     rough: float = 0.75  # the share that have the flaws of real cameras
     white_e: tuple[float, float, float] = (80, 700, 40_000)  # the least, likeliest and most for a pixel
+    binned: float = 8  # half of the image files have this many times the light, as frames that were binned or averaged
     zoom: tuple[float, float] = (0.5, 1.0)  # how much of a picture's side is shown
     dimmed: float = 0.06  # the share of calibrated scenes that are dimmed, down to black
     unsolved: float = 0  # the share of them that `admm` is not run on
@@ -155,8 +156,8 @@ class SimulatedCamera:
         greens = np.array([1, 2, 1] if light.shape[2] == 3 else [1], np.float32)  # a mosaic has twice as many
         electrons = float(np.exp(rng.triangular(*np.log(self.mix.white_e)))) * greens / self.known.view.scale**2
         calibrated = isinstance(self.known.view, _Screen)
-        if not calibrated and rng.random() < 0.5:  # as frames that were binned or averaged
-            electrons *= 8
+        if not calibrated and rng.random() < 0.5:
+            electrons *= self.mix.binned
         read_noise_e = rng.uniform(2, 8) / self.known.view.scale
         sensor = NoiseModel(min(0.5, 30_000 / electrons.max()), read_noise_e, black_level=2048, bit_depth=16)
         image = read_electrons(sensor, light, electrons, rng)

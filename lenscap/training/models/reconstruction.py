@@ -25,7 +25,7 @@ PLAIN_CAMERAS = CameraMix(mask_px=(110, 250), calibrated=0.6, framed=0.5, framed
 
 
 class ReconstructionRecipe(Recipe):
-    cameras = CameraMix(square=False, framed_px=224, white_e=(60, 300, 40_000), unsolved=0.1)
+    cameras = CameraMix(square=False, framed_px=224, white_e=(60, 300, 40_000), binned=30, unsolved=0.1)
     learning_rate = 2e-3
 
     def optimiser(self, rate: float) -> torch.optim.Optimizer:
