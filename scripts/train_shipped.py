@@ -21,8 +21,8 @@ RUNS = {
     "first": "unet --light --steps 12000 --batch 8",
     "unet-light": "unet --from first.onnx --steps 3000 --batch 8",
     "diffusion-light": "diffusion --from unet-light.onnx",
-    "unet": "unet --from widened.onnx --steps 2843 --learning-rate 0.001",
-    "diffusion": "diffusion --from unet.onnx --steps 5677 --learning-rate 0.002 --lpips-weight 1.5",
+    "unet": "unet --from widened.onnx --steps 16500 --learning-rate 0.001",
+    "diffusion": "diffusion --from unet.onnx --steps 12000 --learning-rate 0.002 --lpips-weight 1.5",
     "pnp": "denoiser --steps 5000",
 }
 

@@ -22,11 +22,14 @@ class Detector:
         assert model.card.input_px
         self._session, self._side = model.session, model.card.input_px
         self._mirrored = model.card.mirrored
-        self._first_stage, self._filtered = FirstStage(model, operator, options), bool(model.card.wiener_strengths)
+        self._first_stage = FirstStage(model, operator, options)
+        # A network that takes a weaker filter's result may see fine detail that the test's own filter smooths away.
+        self._blank_at = {min(each, _BLANK_STRENGTH) for each in (_BLANK_STRENGTH, *model.card.wiener_strengths[:1])}
+        self._filtered = bool(model.card.wiener_strengths)
 
     def __call__(self, inversion: Inversion) -> np.ndarray:
         height, width = inversion.operator.scene_shape[:2]
-        if self._filtered and _is_blank(inversion):
+        if self._filtered and all(_is_blank(inversion, strength) for strength in self._blank_at):
             return np.zeros((height, width), np.float32)
         inputs = self._first_stage(inversion)
         square = np.stack([_resize(plane, self._side, self._side) for plane in inputs.planes])
@@ -40,14 +43,14 @@ class Detector:
         return found[0, 0]
 
 
-def _is_blank(inversion: Inversion) -> bool:
+def _is_blank(inversion: Inversion, strength: float) -> bool:
     """Whether the scene is one flat colour and noise. A network takes a dim frame's blotches for objects."""
-    image = inversion.wiener(_BLANK_STRENGTH)
+    image = inversion.wiener(strength)
     # The blur darkens the scene's rim.
     rims = [(side, round(np.clip(inversion.resolution_px, side / 16, side / 4))) for side in image.shape[:2]]
     rows, columns = (slice(rim, side - rim, max(side // _SAMPLES, 1)) for side, rim in rims)
     scene = image[rows, columns].astype(np.float64)
-    noise = inversion.noise_variance(_BLANK_STRENGTH, (rows, columns))
+    noise = inversion.noise_variance(strength, (rows, columns))
     squares = np.square(scene - scene.mean(axis=(0, 1))) / np.maximum(noise, 1e-300)
     return bool(squares.mean() < _BLANK_MEAN_SQUARE and squares.max() < _BLANK_PEAK**2)
 

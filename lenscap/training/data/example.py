@@ -30,7 +30,7 @@ class TrainingPair:
     def prepared(self, card: ModelCard) -> "TrainingPair":
         inversion = self.inversion if self.unsolved else Preparation(card)(self.inversion)
         truth = self.truth
-        if isinstance(inversion, SolvedInversion) and lacks_calibration(inversion) and self.in_scene_units:
+        if lacks_calibration(inversion) and isinstance(inversion, SolvedInversion) and self.in_scene_units:
             # No network can tell how much light a camera lost, so it learns to keep `admm`'s brightness.
             truth = truth * np.float32((inversion.scene.mean() + 1e-9) / (truth.mean() + 1e-9))
         field = field_plane(inversion) if card.takes_field else None

@@ -39,9 +39,9 @@ class ReconstructionRecipe(Recipe):
         return Variety()
 
     def fitted(self, source: Source) -> dict[str, Any]:
-        """On a real camera, a network that has met only random simulated ones corrects about twice too much."""
+        """On a real camera, a network that has met only random simulated ones corrects over twice too much."""
         generic = source.simulates and source.operator is None and source.target == "shown"
-        return {"admm_share": 0.5} if generic and self.card.corrects_admm else {}
+        return {"admm_share": 0.6} if generic and self.card.corrects_admm else {}
 
     @abstractmethod
     def reconstruct(self, batch: Batch) -> Tensor:
@@ -50,7 +50,7 @@ class ReconstructionRecipe(Recipe):
     def assess(self, batch: Batch) -> tuple[dict[str, float], dict[str, Tensor]]:
         height, width = batch.truth.shape[2:]
         result = self.reconstruct(batch.padded(self.card.size_multiple))[0, :, :height, :width]
-        pictures = {"wiener": encode(batch.wiener[0, :3]), self.card.architecture: encode(result)}
+        pictures = {"input": encode(batch.wiener[0, :3]), self.card.architecture: encode(result)}
         truth = encode(batch.truth[0])
         return {f"{name}_db": psnr_db(each, truth) for name, each in pictures.items()}, {"scene": truth} | pictures
 

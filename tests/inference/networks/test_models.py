@@ -105,7 +105,7 @@ def test_only_an_image_files_picture_is_averaged_with_admms(calibration, tmp_pat
     camera, frame = PsfCamera(dotted_psf()), Measurement.uncalibrated(measured(scene(), dotted_psf()))
     shipped, network, admm = (load_method(name, camera)(frame) for name in ("unet", alone, "admm"))
     assert np.std(network - admm) > 0.005
-    assert np.allclose(shipped, (network + admm) / 2, atol=1e-4)
+    assert np.allclose(shipped, 0.4 * network + 0.6 * admm, atol=1e-4)
     (raw,) = small_simulator().rig().acquire([Shot(0.5, picture=load_sample("coffee"))])
     shipped, network = (load_method(name, calibration.operator)(calibration.measure(raw)) for name in ("unet", alone))
     assert np.array_equal(shipped, network)

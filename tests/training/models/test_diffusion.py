@@ -168,7 +168,7 @@ def test_an_estimate_is_held_only_if_it_has_learnt_from_the_same_data():
 
 
 def test_only_a_model_of_random_cameras_leans_on_admm():
-    assert UNetRecipe().fitted(random_cameras()) == {"admm_share": 0.5}
+    assert UNetRecipe().fitted(random_cameras()) == {"admm_share": 0.6}
     assert UNetRecipe().fitted(one_camera()) == UNetRecipe(light=True).fitted(random_cameras()) == {}
 
 

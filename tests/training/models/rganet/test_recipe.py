@@ -78,6 +78,7 @@ def test_gradients_reach_the_psf_the_regulariser_and_the_radius(one_rig):
     torch.manual_seed(0)
     recipe = small(design=WHOLE)
     recipe.fresh_per_step = recipe.batch_size
+    torch.nn.init.normal_(recipe.network.denoiser.correct.weight, std=0.1)  # at zero it would hide the filter's result
     learner = make_learner(recipe, one_rig, None)
     learner(lambda: BatchFeed(learner, one_rig, 2, np.random.default_rng(0), 1).batch(1)).backward()
     network, stage = recipe.network, learner.stage
