@@ -52,7 +52,7 @@ def test_each_has_a_sound_start_and_all_of_it_learns(name, source):
     batch = Batch.of(make_examples(recipe, source, 1), torch.device("cpu"))
     with torch.no_grad():
         scores, _ = recipe.assess(batch)
-    assert scores["input_db"] > 22
+    assert scores["wiener_db"] > 22
     assert (scores[f"{name}_db"] > 18) == (name in WITH_PHYSICS)
     optimiser, losses = recipe.optimiser(1e-5), []
     for _ in range(3):  # a layer that starts at zero hides those before it for a step
