@@ -58,8 +58,7 @@ def test_a_recording_plays_in_the_browser(page, view, monkeypatch):
     page.get_by_role("button", name="Record").click()
     expect(page.locator("#record-message")).to_contain_text("Recording to")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    first = view.stream.result.number
-    wait_until(lambda: view.stream.result.number > first + 3)
+    wait_until(lambda: len(recorded) > 3)
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#record-message")).to_contain_text("Recorded")
     (path,) = view.snapshots.iterdir()

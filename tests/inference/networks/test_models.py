@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lenscap.capture.datasets.samples import load_sample
+from lenscap.capture.datasets.samples import SAMPLE_NAMES, load_sample
 from lenscap.errors import LenscapError
 from lenscap.images.colour import from_picture, linear_to_srgb, to_picture
 from lenscap.images.planes import to_planes
@@ -90,14 +90,16 @@ def test_two_samples_give_their_mean_and_their_standard_deviation(calibration):
 
 
 def test_samples_differ_most_where_the_picture_is_wrong_and_in_a_dim_frame(calibration):
-    shown = load_sample("astronaut")
-    method = load_method("diffusion", calibration.operator, ModelOptions(samples=6))
-    frames = small_simulator().rig().acquire([Shot(exposure_s, picture=shown) for exposure_s in (0.05, 1)])
-    dim, bright = (method.outcome(calibration.measure(frame)) for frame in frames)
-    assert dim.spread.mean() > 1.1 * bright.spread.mean()
-    error = np.abs(np.float32(to_picture(bright.image)) - shown).mean(axis=2)
-    low, high = np.quantile(bright.spread, [0.25, 0.75])
-    assert error[bright.spread > high].mean() > 1.3 * error[bright.spread < low].mean()
+    method, spreads = load_method("diffusion", calibration.operator, ModelOptions(samples=6)), []
+    for shown in map(load_sample, SAMPLE_NAMES[:4]):  # one frame's spread moves by a fifth with its noise
+        frames = small_simulator().rig().acquire([Shot(exposure_s, picture=shown) for exposure_s in (0.05, 1)])
+        dim, bright = (method.outcome(calibration.measure(frame)) for frame in frames)
+        spreads.append((dim.spread.mean(), bright.spread.mean()))
+        error = np.abs(np.float32(to_picture(bright.image)) - shown).mean(axis=2)
+        low, high = np.quantile(bright.spread, [0.25, 0.75])
+        assert error[bright.spread > high].mean() > 1.3 * error[bright.spread < low].mean()
+    in_dim, in_bright = np.mean(spreads, axis=0)
+    assert in_dim > 1.1 * in_bright
 
 
 def test_only_an_image_files_picture_is_averaged_with_admms(calibration, tmp_path):
