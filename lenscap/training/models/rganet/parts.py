@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from lenscap.training.choices import Size
 
-CONCEALED, EMPTY = 0.12, 0.12  # the usual shares of simulated scenes whose object is disguised, and taken away
+CONCEALED, EMPTY = 0.0, 0.12  # the usual shares of simulated scenes whose object is disguised, and taken away
 
 
 class Part(StrEnum):
