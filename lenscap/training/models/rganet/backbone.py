@@ -70,8 +70,8 @@ class SIE(nn.Module):
         if not self._plain:
             return list(self.backbone(image))[-4:]
         tokens, depth = image.shape[-1] // _TOKEN_PX, len(self.backbone.blocks)
-        for block in self.backbone.blocks:
-            block.attn.fused_attn = image.is_cuda  # for so few tokens, a CPU is quicker without
+        for attention in (module for module in self.backbone.modules() if hasattr(module, "fused_attn")):
+            attention.fused_attn = image.is_cuda  # for so few tokens, a CPU is quicker without
         image = image if self.backbone.pos_embed.requires_grad else image.detach()
         enlarged = functional.interpolate(image, tokens * self._patch_px, mode="bilinear")
         taken = [depth * sixths // 6 - 1 for sixths in (3, 4, 5, 6)]
