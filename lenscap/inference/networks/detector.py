@@ -24,12 +24,12 @@ class Detector:
         self._mirrored = model.card.mirrored
         self._first_stage = FirstStage(model, operator, options)
         # A network that takes a weaker filter's result may see fine detail that the test's own filter smooths away.
-        self._blank_at = {min(each, _BLANK_STRENGTH) for each in (_BLANK_STRENGTH, *model.card.wiener_strengths[:1])}
-        self._filtered = bool(model.card.wiener_strengths)
+        strengths = model.card.wiener_strengths
+        self._blank_at = {min(strengths[0], _BLANK_STRENGTH), _BLANK_STRENGTH} if strengths else set()
 
     def __call__(self, inversion: Inversion) -> np.ndarray:
         height, width = inversion.operator.scene_shape[:2]
-        if self._filtered and all(_is_blank(inversion, strength) for strength in self._blank_at):
+        if self._blank_at and all(_is_blank(inversion, strength) for strength in self._blank_at):
             return np.zeros((height, width), np.float32)
         inputs = self._first_stage(inversion)
         square = np.stack([_resize(plane, self._side, self._side) for plane in inputs.planes])
